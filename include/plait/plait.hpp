@@ -1,0 +1,6 @@
+#pragma once
+
+#include "plait/comm/communicator.hpp"
+#include "plait/core/about.hpp"
+#include "plait/core/error.hpp"
+#include "plait/shm/heap.hpp"
