@@ -1,0 +1,5 @@
+"""Plait moves tensors between the processes of a parallel program."""
+
+from plait._errors import Error
+
+__all__ = ["Error"]
