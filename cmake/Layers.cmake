@@ -13,7 +13,10 @@ add_library(plait::plait ALIAS plait)
 target_compile_features(plait PUBLIC cxx_std_20)
 target_include_directories(plait PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
-target_link_options(plait PRIVATE LINKER:-Bsymbolic-functions)
+# nodelete: the library has threads and fork handlers, so dlclose must leave it in place.
+target_link_options(plait PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,nodelete
+  LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map)
+set_property(TARGET plait PROPERTY LINK_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/exports.map)
 
 # plait_add_layer(<name> SOURCES <files> [LIBRARIES <outside libraries>]): a part of libplait.
 function(plait_add_layer name)
@@ -29,6 +32,7 @@ function(plait_add_plugin name)
   add_library(plait_${name} MODULE ${arg_SOURCES})
   target_link_libraries(plait_${name} PRIVATE plait plait_internal fmt::fmt ${arg_LIBRARIES})
   set_property(GLOBAL APPEND PROPERTY PLAIT_PLUGINS plait_${name})
+  plait_install(plait_${name} lib plugins)
 endfunction()
 
 # plait_add_test(<name> SOURCES <files> [LIBRARIES <outside libraries>]): one GoogleTest program.

@@ -1,0 +1,47 @@
+# Finds what several folders need. Afterwards each PLAIT_WITH_* variable is ON or OFF.
+
+# plait_settle(<part> <variable that is true when it was found> <advice>)
+function(plait_settle part found advice)
+  if(PLAIT_WITH_${part} AND ${found})
+    set(used ON)
+  elseif(NOT PLAIT_WITH_${part} OR PLAIT_WITH_${part} STREQUAL "AUTO")
+    set(used OFF)
+  else()
+    message(FATAL_ERROR "PLAIT_WITH_${part} is ${PLAIT_WITH_${part}}, but ${part} was not found. "
+      "${advice}, or set PLAIT_WITH_${part}=OFF.")
+  endif()
+  message(STATUS "Plait with ${part}: ${used}")
+  set(PLAIT_WITH_${part} ${used} PARENT_SCOPE)
+endfunction()
+
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(hwy REQUIRED)
+
+if(PLAIT_BUILD_TESTS)
+  find_package(GTest REQUIRED)
+endif()
+
+if(PLAIT_BUILD_PYTHON)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+  execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+    OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+  find_package(nanobind CONFIG REQUIRED)
+  if(PLAIT_WITH_TORCH)
+    include(${CMAKE_CURRENT_LIST_DIR}/Torch.cmake)
+  endif()
+endif()
+plait_settle(TORCH PLAIT_TORCH_FOUND
+  "Set PLAIT_BUILD_PYTHON=ON and Python_EXECUTABLE to a Python that has torch 2.11 or newer")
+
+if(PLAIT_WITH_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI COMPONENTS C CXX)
+endif()
+plait_settle(MPI MPI_FOUND "Put mpicc and mpicxx on the PATH")
+
+if(PLAIT_WITH_CUDA)
+  include(CheckLanguage)
+  check_language(CUDA)
+endif()
+plait_settle(CUDA CMAKE_CUDA_COMPILER "Put nvcc on the PATH")

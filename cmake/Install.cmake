@@ -1,0 +1,48 @@
+# One layout serves `cmake --install` and the Python package, whose folder is the prefix:
+#
+#   component   holds
+#   library     lib/libplait.so, lib/cmake/plait, include
+#   plugins     lib/libplait_*.so
+#   benchmarks  libexec/plait
+#   python      the extension modules, and in share/plait the sources of those that need torch
+#
+# The target `component_<name>` builds what a component installs.
+
+include(CMakePackageConfigHelpers)
+
+foreach(component library plugins benchmarks python)
+  add_custom_target(component_${component})
+endforeach()
+
+function(plait_install target folder component)
+  file(RELATIVE_PATH to_libraries /prefix/${folder} /prefix/lib)
+  set_target_properties(${target} PROPERTIES
+    INSTALL_RPATH $ORIGIN/${to_libraries} INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS ${target} ${ARGN} DESTINATION ${folder} COMPONENT ${component})
+  add_dependencies(component_${component} ${target})
+endfunction()
+
+# plait_install_extension(<target>): a module of the Python package, such as plait._core.
+function(plait_install_extension target)
+  plait_install(${target} . python)
+endfunction()
+
+# plait_install_benchmark(<target>): a program or library that `plait bench` uses.
+function(plait_install_benchmark target)
+  plait_install(${target} libexec/plait benchmarks)
+endfunction()
+
+plait_install(plait lib library EXPORT plait)
+install(DIRECTORY include/ DESTINATION include COMPONENT library)
+install(EXPORT plait NAMESPACE plait:: FILE plaitConfig.cmake
+  DESTINATION lib/cmake/plait COMPONENT library)
+write_basic_package_version_file(plaitConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/plaitConfigVersion.cmake
+  DESTINATION lib/cmake/plait COMPONENT library)
+
+if(PLAIT_BUILD_PYTHON)
+  foreach(folder src/c10d src/bindings/torch)
+    install(DIRECTORY ${folder}/ DESTINATION share/plait/${folder} COMPONENT python OPTIONAL)
+  endforeach()
+  install(FILES cmake/Torch.cmake DESTINATION share/plait/cmake COMPONENT python)
+endif()
