@@ -32,8 +32,8 @@ def checks(files: list[Path], fix: bool) -> list[tuple[str, Check, list[Path]]]:
     shell = ending_in({".sh"}) + [file for file in files if file.name == "run"]
     return [
         ("clang-format", tool("clang-format", *(["-i"] if fix else ["-n", "-Werror"])), native),
-        ("ruff check", tool("ruff", "check", "-q", *(["--fix"] if fix else [])), python),
         ("ruff format", tool("ruff", "format", "-q", *([] if fix else ["--diff"])), python),
+        ("ruff check", tool("ruff", "check", "-q", *(["--fix"] if fix else [])), python),
         ("shellcheck", tool("shellcheck", "--external-sources"), shell),
         ("mypy", tool("mypy", "--no-error-summary"), typed),
         ("clang-tidy", clang_tidy.check, ending_in(clang_tidy.SUFFIXES)),

@@ -20,10 +20,13 @@ full   required  libgtest-dev       header   gtest/gtest.h
 full   required  libgmock-dev       header   gmock/gmock.h
 full   required  librapidcheck-dev  header   rapidcheck.h
 test   optional  iproute2           program  ip
-test   required  make               program  make
 lint   required  git                program  git
 lint   required  shellcheck         program  shellcheck
 '
+
+python_headers() {
+  "$(base_python)" -Ic 'import sysconfig; print(sysconfig.get_path("include"))'
+}
 
 is_present() {
   local kind=$1 name=$2
@@ -35,14 +38,14 @@ is_present() {
       printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$name" |
         "${CXX:-c++}" ${CPPFLAGS:-} -E -x c++ -
       ;;
-    python:*.h) [[ -f $("$(base_python)" -Ic 'import sysconfig as s; print(s.get_path("include"))')/$name ]] ;;
+    python:*.h) [[ -f $(python_headers)/$name ]] ;;
     python:*) "$(base_python)" -Ic "import $name" ;;
   esac >/dev/null 2>&1
 }
 
-# Not in a conda environment, whose compilers do not look in /usr.
+# Not with conda's compilers, which do not look in /usr.
 uses_apt() {
-  command -v apt-get >/dev/null && [[ ${CXX:-} != *-conda-* ]]
+  command -v apt-get >/dev/null && [[ -z ${CONDA_PREFIX:-} || ! -x $CONDA_PREFIX/bin/c++ ]]
 }
 
 as_root() {
@@ -50,7 +53,8 @@ as_root() {
 }
 
 can_be_root() {
-  ((EUID == 0)) || sudo -n true 2>/dev/null || { [[ -t 0 ]] && command -v sudo >/dev/null && sudo -v; }
+  ((EUID == 0)) && return
+  command -v sudo >/dev/null && { sudo -n true 2>/dev/null || { [[ -t 0 ]] && sudo -v; }; }
 }
 
 # need_system_packages GROUP...
