@@ -41,6 +41,9 @@ endif()
 plait_settle(MPI MPI_FOUND "Put mpicc and mpicxx on the PATH")
 
 if(PLAIT_WITH_CUDA)
+  if(NOT CMAKE_CUDA_COMPILER)
+    unset(CMAKE_CUDA_COMPILER CACHE)  # Or the check would remember its last failure.
+  endif()
   include(CheckLanguage)
   check_language(CUDA)
 endif()

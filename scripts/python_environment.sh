@@ -26,6 +26,8 @@ make_venv() {
       "Name another in the variable PYTHON, or use environment.yml."
   say "Making .venv with $python"
   "$python" -m venv "$VENV"
+  # CMake remembers the headers of the Python that it last saw.
+  rm -f "$BUILD/CMakeCache.txt" "$BUILD/run.stamp"
 }
 
 # need_python_packages EXTRA...: installs these extras of pyproject.toml, and points the environment

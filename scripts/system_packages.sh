@@ -73,7 +73,7 @@ need_system_packages() {
     if can_be_root; then
       as_root apt-get update -qq
       as_root env DEBIAN_FRONTEND=noninteractive \
-        apt-get install -y -qq --no-install-recommends ca-certificates "${missing[@]}"
+        apt-get install -y -qq --no-install-recommends ca-certificates "${missing[@]}" >/dev/null
       return
     fi
     say "That needs root or sudo, so nothing was installed."
