@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -66,8 +67,9 @@ class Communicator {
   /// Runs behind the collectives that were started before, and returns when it is done.
   void run(const Collective& call) const;
 
-  /// Checks the arguments, and runs the call in the background.
-  [[nodiscard]] Work start(Collective call) const;
+  /// Checks the arguments, and runs the call in the background. `prepare` runs just ahead of it on
+  /// the same thread, to wait for its inputs, say; if it throws, the group fails.
+  [[nodiscard]] Work start(Collective call, std::function<void()> prepare = {}) const;
 
   void barrier() const { run(Collective::barrier()); }
   void allreduce(const TensorView& tensor, ReduceOp op = {}) const {

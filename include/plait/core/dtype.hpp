@@ -9,7 +9,7 @@
 
 namespace plait {
 
-/// The values appear in the C interface and in stored formats, so they never change.
+/// The values appear in stored formats, so they never change.
 enum class DType : std::uint8_t {
   opaque = 0,  ///< Any other type: it can be moved, but not reduced.
   boolean,
@@ -92,12 +92,14 @@ consteval DType dtype_of() {
 /// A dtype with its size, which only an opaque type has to state.
 struct ElementType {
   DType dtype = DType::opaque;
+  std::uint16_t tag = 0;  ///< Tells opaque types of one size apart; ranks must agree on it too.
   std::uint32_t bytes = 1;
 
   constexpr ElementType() = default;
   constexpr ElementType(DType type)
       : dtype(type), bytes(static_cast<std::uint32_t>(info(type).bytes)) {}
-  constexpr ElementType(DType type, std::uint32_t size) : dtype(type), bytes(size) {}
+  constexpr ElementType(DType type, std::uint32_t size, std::uint16_t opaque_tag = 0)
+      : dtype(type), tag(opaque_tag), bytes(size) {}
 
   template <class T>
   static constexpr ElementType of() {

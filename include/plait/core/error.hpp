@@ -6,7 +6,6 @@
 
 namespace plait {
 
-/// The values are the result codes of the C interface, so they never change.
 enum class ErrorCode : std::uint8_t {
   invalid_argument = 1,  ///< Nothing was done; the object is still usable.
   invalid_type = 2,      ///< Likewise, for a dtype or device that the call cannot take.

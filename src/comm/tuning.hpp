@@ -1,0 +1,63 @@
+#pragma once
+
+#include <algorithm>
+
+#include "core/region.hpp"
+#include "plait/core/deadline.hpp"
+
+/// The sizes at which algorithms change, and the shares of the 8 MiB that a rank may stage.
+namespace plait::comm::tuning {
+
+inline constexpr std::size_t most_ranks_on_a_host = 512;
+
+/// The most that travels inside an announcement.
+inline constexpr std::size_t largest_inline = 32 * kib;
+
+/// Every rank reads every announcement, so inline reductions shrink as the host grows.
+constexpr std::size_t largest_inline_reduction(std::size_t seats) {
+  return std::max<std::size_t>(largest_inline / (seats - 1), 256);
+}
+
+/// From here on, reading a resident tensor in place pays for the extra wait at the end.
+inline constexpr std::size_t smallest_resident = 16 * kib;
+
+/// From here on, the kernel's single copy beats two copies through staging.
+inline constexpr std::size_t smallest_single_copy = 256 * kib;
+
+inline constexpr std::size_t staging_slots = 4;
+
+constexpr std::size_t staging_bytes(std::size_t seats) {
+  return std::clamp(seats * 128 * kib, 512 * kib, 2 * mib);
+}
+
+/// How much of each of `parts` parts moves in one step. Several steps let copies overlap.
+constexpr std::size_t step_bytes(std::size_t part_bytes, std::size_t parts, std::size_t seats) {
+  const std::size_t most = std::min(staging_bytes(seats) / staging_slots / parts, 128 * kib);
+  return round_down(std::min(std::max(part_bytes / 8, 16 * kib), most), cache_line);
+}
+
+inline constexpr std::size_t scratch_bytes = 128 * kib;
+
+constexpr std::size_t ring_bytes(std::size_t seats) {
+  return round_down(std::min(256 * kib, mib / seats), 2 * cache_line);
+}
+
+/// A larger message waits for its receive.
+inline constexpr std::size_t largest_eager = 128 * kib;
+inline constexpr std::size_t largest_eager_between_hosts = 16 * kib;
+
+/// Between hosts: windows in flight, and the buffer of each.
+inline constexpr std::size_t windows = 3;
+inline constexpr std::size_t window_bytes = 1280 * kib;
+
+/// What may travel with the first message of a collective between hosts.
+constexpr std::size_t rider_bytes(std::size_t hosts) {
+  return round_down(std::min(64 * kib, 256 * kib / (hosts + 1)), cache_line);
+}
+
+inline constexpr int spins = 256;
+inline constexpr Seconds yield_for{0.002};
+/// A background thread competes with the program's own work for a core.
+inline constexpr Seconds background_yield_for{50e-6};
+
+}  // namespace plait::comm::tuning
