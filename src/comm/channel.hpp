@@ -45,8 +45,8 @@ class Channel {
   }
   [[nodiscard]] Engine::Message receiving(int rank, Use use, const Region& bytes) const {
     return {Engine::Message::Direction::receive,
-            rank == any_source ? any_source : ends_[rank].engine_rank, tag(rank_, use), bytes.data(),
-            bytes.bytes()};
+            rank == any_source ? any_source : ends_[rank].engine_rank, tag(rank_, use),
+            bytes.data(), bytes.bytes()};
   }
 
   [[nodiscard]] std::unique_ptr<Transfer> start(std::span<const Engine::Message> messages,

@@ -25,7 +25,8 @@ Cluster::Cluster(Group& group, Host& host)
     : group_(group),
       topology_(group.topology),
       host_(host),
-      greeting_bytes_(most_seats(topology_) * sizeof(Call) + tuning::rider_bytes(topology_.hosts())),
+      greeting_bytes_(most_seats(topology_) * sizeof(Call) +
+                      tuning::rider_bytes(topology_.hosts())),
       greetings_(greeting_bytes_ * topology_.hosts()),
       verdict_(topology_.size() * sizeof(Call) + tuning::rider_bytes(topology_.hosts())) {
   for (std::size_t i = 0; i < tuning::windows; ++i) {
@@ -59,7 +60,8 @@ bool Cluster::agree(const Plan& plan) {
   own.route = is_plain(plan) ? 1 : 0;
   inner_.reset({.kind = Kind::allgather, .type = {}}, topology_.seat(), topology_.seats());
   inner_.inputs.emplace_back(&own, sizeof own);
-  for (const int rank : topology_.neighbours()) inner_.outputs.emplace_back(&calls()[rank], sizeof own);
+  for (const int rank : topology_.neighbours())
+    inner_.outputs.emplace_back(&calls()[rank], sizeof own);
   inner_.seal();
   host_.run(inner_, *watch_);
   check_calls(own, true);
@@ -100,7 +102,8 @@ void Cluster::greet(const Plan& plan, std::size_t rider) {
   if (topology_.rank != leader) return;
 
   for (const int rank : topology_.neighbours()) {
-    std::memcpy(greeting(home) + topology_.seat_of[rank] * sizeof(Call), &calls()[rank], sizeof(Call));
+    std::memcpy(greeting(home) + topology_.seat_of[rank] * sizeof(Call), &calls()[rank],
+                sizeof(Call));
   }
   Batch& batch = window(0).first;
   for (int distance = 1; distance < topology_.hosts(); ++distance) {

@@ -25,13 +25,16 @@ void Cluster::move_pairs(const Plan& plan) {
       }
       const auto move_in_host = [&] {
         if (plan.pattern().rooted() && !topology_.is_near(plan.call.root)) return;
-        inner_.reset({.kind = plan.call.kind, .root = topology_.seat_of[plan.call.root], .type = {}},
-                     topology_.seat(), topology_.seats());
+        inner_.reset(
+            {.kind = plan.call.kind, .root = topology_.seat_of[plan.call.root], .type = {}},
+            topology_.seat(), topology_.seats());
         if (!plan.pattern().rooted()) inner_.call.root = 0;
-        const auto add = [&](const std::vector<Region>& all, bool split, std::vector<Region>& near) {
+        const auto add = [&](const std::vector<Region>& all, bool split,
+                             std::vector<Region>& near) {
           if (!split && !all.empty()) near.push_back(all[0].chunk(index, piece));
           if (!split || all.empty()) return;
-          for (const int rank : topology_.neighbours()) near.push_back(all[rank].chunk(index, piece));
+          for (const int rank : topology_.neighbours())
+            near.push_back(all[rank].chunk(index, piece));
         };
         add(plan.inputs, plan.pattern().split_input, inner_.inputs);
         add(plan.outputs, plan.pattern().split_output, inner_.outputs);
@@ -82,7 +85,8 @@ void Cluster::allgather(const Plan& plan) {
     window(index - 1).first.finish(*watch_);
     for (int rank = 0; rank < plan.size; ++rank) {
       if (topology_.is_near(rank)) continue;
-      spread(plan.outputs[rank].chunk(index - 1, piece), topology_.delegate(topology_.host(), rank));
+      spread(plan.outputs[rank].chunk(index - 1, piece),
+             topology_.delegate(topology_.host(), rank));
     }
   }
 }
@@ -103,7 +107,8 @@ void Cluster::broadcast(const Plan& plan) {
   for (std::size_t index = 0; index < count + 2; ++index) {
     if (index < count && carries) {
       window(index).staging.clear();
-      if (node != 0) window(index).first.receive(courier((node - 1) / 2), tensor.chunk(index, piece));
+      if (node != 0)
+        window(index).first.receive(courier((node - 1) / 2), tensor.chunk(index, piece));
       window(index).first.start();
     }
     if (index >= 1 && index <= count) {

@@ -21,9 +21,12 @@ class Cluster::Reducer {
     const auto others = static_cast<std::size_t>(parties.hosts() - 1);
     const auto segments = static_cast<std::size_t>(segments_);
     const bool sums_first = parties.hosts() < plan.size || plan.call.op == Op::premul_sum;
-    const std::size_t staged = others + (!cluster.all_plain_ ? 2 * segments : sums_first ? segments : 0);
+    const std::size_t staged = others + (!cluster.all_plain_ ? 2 * segments
+                                         : sums_first        ? segments
+                                                             : 0);
     const std::size_t share = divide_up(cluster.largest_part_, split_ ? 1 : segments);
-    const std::size_t most = std::max(round_down(tuning::window_bytes / staged, cache_line), cache_line);
+    const std::size_t most =
+        std::max(round_down(tuning::window_bytes / staged, cache_line), cache_line);
     windows_ = divide_up(share, most);
     piece_ = round_up(divide_up(share, windows_), cache_line);
   }

@@ -33,7 +33,8 @@ class SplitBootstrap final : public Bootstrap {
     parent_.allgather(mine, all);
     std::vector<std::string> parts;
     parts.reserve(members_.size());
-    for (const int member : members_) parts.push_back(all.substr(member * mine.size(), mine.size()));
+    for (const int member : members_)
+      parts.push_back(all.substr(member * mine.size(), mine.size()));
     return parts;
   }
 

@@ -93,9 +93,10 @@ void Group::fail(ErrorCode code, const std::string& text) {
 
 void Group::record_current_exception(std::string_view action) noexcept {
   const auto record = [&](ErrorCode code, std::string_view cause) {
-    record_failure(code, code == ErrorCode::interrupted
-                             ? fmt::format("rank {} was interrupted in {}", topology.rank, action)
-                             : fmt::format("rank {} failed in {}: {}", topology.rank, action, cause));
+    record_failure(code,
+                   code == ErrorCode::interrupted
+                       ? fmt::format("rank {} was interrupted in {}", topology.rank, action)
+                       : fmt::format("rank {} failed in {}: {}", topology.rank, action, cause));
   };
   try {
     throw;
@@ -156,10 +157,11 @@ void Group::lose(int seat) {
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
   if (presence(seat) != Presence::here) fail(ErrorCode::peer_lost, describe_loss(seat, "a copy"));
-  fail(ErrorCode::system,
-       fmt::format("rank {} could not read a tensor of rank {}; if it is still allocated, raise the "
-                   "limit of open files or set PLAIT_SINGLE_COPY=0",
-                   topology.rank, topology.neighbours()[seat]));
+  fail(
+      ErrorCode::system,
+      fmt::format("rank {} could not read a tensor of rank {}; if it is still allocated, raise the "
+                  "limit of open files or set PLAIT_SINGLE_COPY=0",
+                  topology.rank, topology.neighbours()[seat]));
 }
 
 bool Group::can_read(int seat, std::uint64_t address, std::uint64_t value) const {

@@ -9,14 +9,16 @@ Host::Route Host::copy_route(const Plan& plan) {
   if (outgoing >= tuning::smallest_resident && !plan.aliased) {
     locations_.clear();
     for (const Region& part : plan.inputs) {
-      const bool stays = part.empty() || (plan.pattern().split_input && &part == &plan.inputs[seat_]);
+      const bool stays =
+          part.empty() || (plan.pattern().split_input && &part == &plan.inputs[seat_]);
       const auto location = stays ? shm::Location{} : group_.expose(part);
       if (!location) break;
       locations_.push_back(*location);
     }
     if (locations_.size() == plan.inputs.size()) return Route::direct;
   }
-  return table_bytes(plan) + outgoing <= tuning::largest_inline ? inline_route(plan) : Route::staged;
+  return table_bytes(plan) + outgoing <= tuning::largest_inline ? inline_route(plan)
+                                                                : Route::staged;
 }
 
 void Host::copy(const Plan& plan) {

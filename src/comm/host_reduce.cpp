@@ -37,8 +37,9 @@ class Shares {
 Host::Route Host::reduce_route(const Plan& plan) {
   const bool split = plan.pattern().split_input;
   // From sizes that all ranks share.
-  const bool small = split ? table_bytes(plan) + plan.call.bytes * (seats_ - 1) <= tuning::largest_inline
-                           : plan.call.bytes <= tuning::largest_inline_reduction(seats_);
+  const bool small =
+      split ? table_bytes(plan) + plan.call.bytes * (seats_ - 1) <= tuning::largest_inline
+            : plan.call.bytes <= tuning::largest_inline_reduction(seats_);
   // A rank that only sends does not wait to see whether the others' tensors are resident.
   if (plan.call.bytes >= tuning::smallest_resident && !plan.aliased &&
       !(small && plan.pattern().rooted())) {

@@ -25,12 +25,21 @@ struct Launcher {
 // The innermost launcher first: torchrun and mpirun often run under srun. A Slurm batch script has
 // SLURM_PROCID too, but only a step of srun has a task count of its own.
 constexpr auto launchers = std::to_array<Launcher>({
-    {"torchrun", "RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE",
+    {"torchrun",
+     "RANK",
+     "WORLD_SIZE",
+     "LOCAL_WORLD_SIZE",
      {"MASTER_ADDR", "MASTER_PORT", "TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT"}},
-    {"mpirun", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE",
+    {"mpirun",
+     "OMPI_COMM_WORLD_RANK",
+     "OMPI_COMM_WORLD_SIZE",
+     "OMPI_COMM_WORLD_LOCAL_SIZE",
      {"PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid"}},
     {"mpirun", "PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS", {}},
-    {"srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_TASKS_PER_NODE",
+    {"srun",
+     "SLURM_PROCID",
+     "SLURM_STEP_NUM_TASKS",
+     "SLURM_STEP_TASKS_PER_NODE",
      {"SLURM_JOB_ID", "SLURM_STEP_ID"}},
 });
 
@@ -81,8 +90,9 @@ Launch Launch::from_environment() {
   const std::int64_t rank = environment_integer(launcher->rank).value_or(0);
   const std::int64_t size = environment_integer(launcher->size).value_or(1);
   if (rank < 0 || rank >= size || size > INT_MAX) {
-    fail(ErrorCode::invalid_argument, "{} is {} and {} is {}; a rank must be from 0 to the size - 1",
-         launcher->rank, rank, launcher->size, size);
+    fail(ErrorCode::invalid_argument,
+         "{} is {} and {} is {}; a rank must be from 0 to the size - 1", launcher->rank, rank,
+         launcher->size, size);
   }
   const auto here = environment_text(launcher->ranks_here);
   return {launcher->name, static_cast<int>(rank), static_cast<int>(size),
@@ -94,7 +104,8 @@ namespace comm {
 std::unique_ptr<Bootstrap> launcher_bootstrap(Seconds timeout) {
   const Launch launch = Launch::from_environment();
   if (launch.size == 1) return std::make_unique<Alone>();
-  if (launch.one_host) return socket_bootstrap(job_name(*find_launcher()), launch.rank, launch.size);
+  if (launch.one_host)
+    return socket_bootstrap(job_name(*find_launcher()), launch.rank, launch.size);
   if (launch.launcher == "torchrun") {
     fail(ErrorCode::unavailable,
          "torchrun started this job on several hosts, which only its Python store can join; use "

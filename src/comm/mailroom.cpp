@@ -27,7 +27,8 @@ class Mailroom::Posted final : public Letter {
     if (const auto owner = mailroom_.lock()) owner->wait(*this, timeout, !timeout);
   }
   void nudge() override {
-    if (const auto owner = mailroom_.lock(); owner && !owner->group_->inherited()) owner->progress();
+    if (const auto owner = mailroom_.lock(); owner && !owner->group_->inherited())
+      owner->progress();
   }
 
  private:
@@ -152,7 +153,8 @@ int Mailroom::run(const Request& request, Timeout timeout) {
   if (timeout) checked_timeout(*timeout);
   bool sent = false;
   if (request.is_send) {
-    sort([&](Sorter& sorter) { sent = sorter.send_now(request.tensor, request.peer, request.tag); });
+    sort(
+        [&](Sorter& sorter) { sent = sorter.send_now(request.tensor, request.peer, request.tag); });
   }
   if (sent) return request.peer;
   const auto letter = post(request);
@@ -175,7 +177,8 @@ std::shared_ptr<Job> Mailroom::start(const Request& request) {
   if (letter->done() || !group_->allows_threads()) return letter;
   if (started_++ == 0) {
     const std::scoped_lock lock(mutex_);
-    if (!stopped_) worker_ = start_thread("plait-mail", [self = shared_from_this()] { self->work(); });
+    if (!stopped_)
+      worker_ = start_thread("plait-mail", [self = shared_from_this()] { self->work(); });
   }
   work_bell_.ring();
   return letter;
@@ -251,9 +254,10 @@ void Mailroom::stop() {
     const std::scoped_lock lock(mutex_);
     stopped_ = true;
     worker.swap(worker_);
-    sorter_.end_all(sorter_.open().empty() ? nullptr
-                                           : std::make_exception_ptr(Error(
-                                                 ErrorCode::aborted, "the communicator was closed")));
+    sorter_.end_all(
+        sorter_.open().empty()
+            ? nullptr
+            : std::make_exception_ptr(Error(ErrorCode::aborted, "the communicator was closed")));
   }
   progress();
   work_bell_.ring();

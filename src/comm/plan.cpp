@@ -102,7 +102,8 @@ void check_rank(int rank, int size, std::string_view role) {
 
 void check_tensor(const TensorView& tensor, bool is_output, std::string_view call) {
   if (tensor.device().kind != Device::Kind::cpu) {
-    fail(ErrorCode::invalid_type, "{} takes tensors in host memory; copy this one to the CPU", call);
+    fail(ErrorCode::invalid_type, "{} takes tensors in host memory; copy this one to the CPU",
+         call);
   }
   if (is_output && tensor.read_only()) {
     fail(ErrorCode::invalid_argument, "{} would write to a read-only tensor; pass a writable one",
@@ -126,8 +127,8 @@ void Plan::assign(const Collective& collective, int own_rank, int ranks) {
     Side(*this, true).add(collective.output, pattern().split_output);
     if (sends(rank) && to(rank).bytes() != from(rank).bytes()) {
       fail(ErrorCode::invalid_argument,
-           "in {}, rank {}'s own part is {} in the input but {} in the output", pattern().name, rank,
-           describe(call.type, to(rank).bytes()), describe(call.type, from(rank).bytes()));
+           "in {}, rank {}'s own part is {} in the input but {} in the output", pattern().name,
+           rank, describe(call.type, to(rank).bytes()), describe(call.type, from(rank).bytes()));
     }
   }
   if (pattern().reduces) {

@@ -2,7 +2,6 @@
 
 #include <sched.h>
 
-
 #include "core/fail.hpp"
 #include "core/settings.hpp"
 #include "shm/server.hpp"
@@ -86,7 +85,8 @@ std::shared_ptr<Group> meet(Bootstrap& bootstrap, Seconds timeout,
   const int leader = near.at(0);
   const Board::Layout layout(static_cast<int>(near.size()));
   auto segment = rank == leader ? shm::Segment::create(layout.total_bytes()) : nullptr;
-  const auto seatings = exchange(bootstrap, Seating{leader, segment ? segment->id() : 0, {}}, timeout);
+  const auto seatings =
+      exchange(bootstrap, Seating{leader, segment ? segment->id() : 0, {}}, timeout);
   std::vector<int> leaders;
   leaders.reserve(seatings.size());
   for (const Seating& seating : seatings) leaders.push_back(static_cast<int>(seating.leader));
@@ -133,7 +133,8 @@ void survey_host(Group& group, Queue& queue) {
   for (int seat = 0; seat < group.topology.seats(); ++seat) {
     const Facts& theirs = facts[group.topology.neighbours()[seat]];
     CPU_OR(&cores, &cores, &theirs.cores);
-    if (allowed != 0 && !group.can_read(seat, theirs.probe_address, theirs.probe_value)) allowed = 0;
+    if (allowed != 0 && !group.can_read(seat, theirs.probe_address, theirs.probe_value))
+      allowed = 0;
   }
   queue.run(Collective::allreduce(single_copy, single_copy, Op::min));
   group.single_copy = allowed != 0;
@@ -154,11 +155,10 @@ Session::Session(Bootstrap& bootstrap, Seconds timeout,
   // Ranks that are threads of one process share the leader's segment.
   shm::Segment& board = group->board.segment();
   if (group->topology.seat() == 0 || !shm::Segment::find(board.id())) board.close_descriptor();
-  log_verbose(fmt::format("rank {} of {} shares its host with {}; engine: {}; single copy: {}",
-                          group->topology.rank, group->topology.size(),
-                          name_ranks(group->topology.neighbours()),
-                          group->channel ? group->channel->traits().name : "none",
-                          group->single_copy));
+  log_verbose(fmt::format(
+      "rank {} of {} shares its host with {}; engine: {}; single copy: {}", group->topology.rank,
+      group->topology.size(), name_ranks(group->topology.neighbours()),
+      group->channel ? group->channel->traits().name : "none", group->single_copy));
 }
 
 Session::~Session() {

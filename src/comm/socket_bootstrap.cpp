@@ -50,9 +50,9 @@ class SocketBootstrap final : public Bootstrap {
       tell_all(all);
       return all;
     } catch (const Error& error) {
-      tell_all(static_cast<char>(error.code()) +
-               std::string(error.code() == ErrorCode::interrupted ? "rank 0 was interrupted"
-                                                                  : error.what()));
+      tell_all(static_cast<char>(error.code()) + std::string(error.code() == ErrorCode::interrupted
+                                                                 ? "rank 0 was interrupted"
+                                                                 : error.what()));
       throw;
     }
   }
@@ -60,8 +60,9 @@ class SocketBootstrap final : public Bootstrap {
   void admit() {
     const shm::Socket listener = shm::Socket::listen(job_);
     if (!listener) {
-      fail(ErrorCode::invalid_argument,
-           "another rank 0 of this job is starting on this host; give each job its own MASTER_PORT");
+      fail(
+          ErrorCode::invalid_argument,
+          "another rank 0 of this job is starting on this host; give each job its own MASTER_PORT");
     }
     for (std::vector<int> absent = missing(); !absent.empty(); absent = missing()) {
       check_time(absent, timeout_);
@@ -75,8 +76,8 @@ class SocketBootstrap final : public Bootstrap {
       (fits ? links_[who.rank] : links_[0]) = std::move(caller);
       if (fits) continue;
       fail(ErrorCode::mismatch,
-           "a process joined as rank {} of {}, but the job has {} ranks, each started once", who.rank,
-           who.size, size_);
+           "a process joined as rank {} of {}, but the job has {} ranks, each started once",
+           who.rank, who.size, size_);
     }
     admitted_ = true;
   }

@@ -13,7 +13,8 @@ bool matches(const Letter& letter, int sender, const Envelope& envelope) {
 }
 
 Envelope envelope_for(const TensorView& tensor, std::int64_t tag) {
-  return {.strided = !tensor.contiguous(), .type = tensor.type(), .tag = tag, .bytes = tensor.bytes()};
+  return {
+      .strided = !tensor.contiguous(), .type = tensor.type(), .tag = tag, .bytes = tensor.bytes()};
 }
 
 }  // namespace
@@ -62,8 +63,8 @@ void Sorter::post_send(Letter& letter) {
   const auto location = near ? group_.expose(Region(letter.tensor)) : std::nullopt;
   Outgoing item{envelope_for(letter.tensor, letter.tag), &letter};
   Correspondent& to = correspondent(letter.peer);
-  if (location ||
-      letter.tensor.bytes() > (near ? tuning::largest_eager : tuning::largest_eager_between_hosts)) {
+  if (location || letter.tensor.bytes() >
+                      (near ? tuning::largest_eager : tuning::largest_eager_between_hosts)) {
     item.envelope.kind = Mail::offer;
     item.envelope.id = next_offer_++;
     item.envelope.readable = location.has_value();
@@ -75,8 +76,9 @@ void Sorter::post_send(Letter& letter) {
 }
 
 void Sorter::post_receive(Letter& letter) {
-  const auto arrival = std::ranges::find_if(
-      arrivals_, [&](const Arrival& early) { return matches(letter, early.sender, early.envelope); });
+  const auto arrival = std::ranges::find_if(arrivals_, [&](const Arrival& early) {
+    return matches(letter, early.sender, early.envelope);
+  });
   if (arrival == arrivals_.end()) return expected_.push_back(&letter);
   Region payload(arrival->payload.data(), arrival->payload.size());
   if (topology_.is_near(arrival->sender)) {
@@ -141,7 +143,8 @@ void Sorter::take(int sender, const Envelope& envelope, const Region& payload) {
     }
     case Mail::failure:
       group_.record_failure(static_cast<ErrorCode>(envelope.id),
-                            {reinterpret_cast<const char*>(payload.data()), payload.bytes()}, false);
+                            {reinterpret_cast<const char*>(payload.data()), payload.bytes()},
+                            false);
       group_.raise();
   }
 }

@@ -13,7 +13,8 @@ Topology::Topology(int own_rank, std::span<const int> leaders) : rank(own_rank) 
   for (int other = 0; other < std::ssize(leaders); ++other) {
     const int leader = leaders[other];
     if (leader < 0 || leader > other || leaders[leader] != leader) {
-      fail(ErrorCode::peer_lost, "rank {} lost its host's first rank while the group formed", other);
+      fail(ErrorCode::peer_lost, "rank {} lost its host's first rank while the group formed",
+           other);
     }
     if (leader == other) members.emplace_back();
     host_of.push_back(leader == other ? hosts() - 1 : host_of[leader]);

@@ -72,10 +72,10 @@ void CollectiveWatch::for_transfer(Transfer& transfer) {
     group_.check_mail();
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
-  group_.fail(ErrorCode::peer_lost,
-              fmt::format("rank {} lost {} on another host in {}: {}", group_.topology.rank,
-                          name_ranks(group_.channel->waiting_for(transfer)), name(kind_),
-                          error->what()));
+  group_.fail(
+      ErrorCode::peer_lost,
+      fmt::format("rank {} lost {} on another host in {}: {}", group_.topology.rank,
+                  name_ranks(group_.channel->waiting_for(transfer)), name(kind_), error->what()));
 }
 
 void CollectiveWatch::await_failure() {

@@ -14,8 +14,8 @@ namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 
 // Highway's own float16 conversions mishandle infinities and NaN where the hardware has none.
-constexpr bool converts_float16 = (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2) ||
-                                  (HWY_ARCH_ARM_A64 && HWY_TARGET < HWY_EMU128);
+constexpr bool converts_float16 =
+    (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2) || (HWY_ARCH_ARM_A64 && HWY_TARGET < HWY_EMU128);
 
 template <class T>
 struct Plain {
@@ -166,7 +166,8 @@ template <class Format>
 bool fold_real(const Operands& in) {
   switch (in.reduction.op) {
     case Op::product:
-      return info(in.reduction.dtype).kind == DTypeClass::real && Fold<Format, Op::product>::run(in);
+      return info(in.reduction.dtype).kind == DTypeClass::real &&
+             Fold<Format, Op::product>::run(in);
     case Op::min:
       return Fold<Format, Op::min>::run(in);
     case Op::max:

@@ -15,7 +15,8 @@ namespace {
 
 std::optional<bool> parse_switch(const char* text) {
   const auto is_one_of = [&](std::initializer_list<const char*> words) {
-    return std::ranges::any_of(words, [&](const char* word) { return strcasecmp(text, word) == 0; });
+    return std::ranges::any_of(words,
+                               [&](const char* word) { return strcasecmp(text, word) == 0; });
   };
   if (is_one_of({"1", "true", "on", "yes"})) return true;
   if (is_one_of({"0", "false", "off", "no"})) return false;
@@ -49,8 +50,8 @@ Settings Settings::from_environment() {
   Settings settings;
   if (const auto seconds = environment_number<double>("PLAIT_TIMEOUT")) {
     if (!(*seconds > 0)) {
-      fail(ErrorCode::invalid_argument, "PLAIT_TIMEOUT is {}; set it to a positive number of seconds",
-           *seconds);
+      fail(ErrorCode::invalid_argument,
+           "PLAIT_TIMEOUT is {}; set it to a positive number of seconds", *seconds);
     }
     settings.timeout = Seconds(*seconds);
   }

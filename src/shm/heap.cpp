@@ -113,7 +113,8 @@ class Heap {
     std::erase_if(arenas_, [&](const auto& entry) {
       const Arena& arena = *entry.second;
       if (!arena.unused()) return false;
-      if (arena.quarantined() || spare + arena.reserved() > std::max(spare_allowance, used_)) {
+      if (arena.quarantined() ||
+          spare + arena.reserved() > std::max(spare_allowance, used_.load())) {
         return true;
       }
       spare += arena.reserved();

@@ -59,7 +59,8 @@ std::shared_ptr<Segment> Peer::fetch(std::uint64_t id, const Patience& patience)
   // Replies to requests that were given up on may come first.
   for (std::uint64_t answered = 0; answered != id;) {
     while (!socket_.wait_readable(check_interval)) patience();
-    if (socket_.receive(std::as_writable_bytes(std::span(&answered, 1)), &file) == 0) return nullptr;
+    if (socket_.receive(std::as_writable_bytes(std::span(&answered, 1)), &file) == 0)
+      return nullptr;
   }
   return file ? std::make_shared<Segment>(id, std::move(file)) : nullptr;
 }

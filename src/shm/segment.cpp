@@ -23,7 +23,7 @@ struct Created {
 };
 
 std::size_t machine_memory() {
-  struct sysinfo machine {};
+  struct sysinfo machine{};
   sysinfo(&machine);
   return (machine.totalram + machine.totalswap) * machine.mem_unit;
 }
@@ -55,7 +55,7 @@ std::shared_ptr<Segment> Segment::find(std::uint64_t id) {
 }
 
 Segment::Segment(std::uint64_t id, Descriptor file) : id_(id), file_(std::move(file)) {
-  struct stat status {};
+  struct stat status{};
   if (fstat(file_.get(), &status) != 0) fail_system("find the size of shared memory");
   bytes_ = static_cast<std::size_t>(status.st_size);
   void* address = mmap(nullptr, bytes_, PROT_READ | PROT_WRITE, MAP_SHARED, file_.get(), 0);

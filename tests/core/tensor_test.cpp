@@ -19,7 +19,8 @@ TEST(TensorView, TakesTypeAndConstnessFromARange) {
 
 TEST(TensorView, KnowsWhetherItIsContiguous) {
   std::array<float, 6> values{};
-  EXPECT_TRUE(TensorView(&values, DType::float32, Extents{2, 1, 3}, Extents{3, 99, 1}, 4).contiguous());
+  EXPECT_TRUE(
+      TensorView(&values, DType::float32, Extents{2, 1, 3}, Extents{3, 99, 1}, 4).contiguous());
   EXPECT_FALSE(TensorView(&values, DType::float32, Extents{2, 3}, Extents{1, 2}, 4).contiguous());
   EXPECT_EQ(TensorView(&values, DType::float32, Extents{1, 1, 1, 1, 2, 3}).axes()[4].stride, 12);
 }

@@ -34,9 +34,9 @@ class MpiBootstrap final : public Bootstrap {
  public:
   MpiBootstrap(MPI_Comm original, Seconds timeout) {
     // A copy keeps Plait's messages apart from the program's, and lets errors be returned.
-    communicator_ = run_collective<MPI_Comm>(MPI_COMM_NULL, timeout, [&](auto& copy, auto* request) {
-      return MPI_Comm_idup(original, &copy, request);
-    });
+    communicator_ = run_collective<MPI_Comm>(
+        MPI_COMM_NULL, timeout,
+        [&](auto& copy, auto* request) { return MPI_Comm_idup(original, &copy, request); });
     engine_ = mpi::make_engine(communicator_);
     MPI_Comm_set_errhandler(communicator_, MPI_ERRORS_RETURN);
     MPI_Comm_rank(communicator_, &rank_);
@@ -54,7 +54,8 @@ class MpiBootstrap final : public Bootstrap {
                             MPI_BYTE, communicator_, request);
     });
     std::vector<std::string> parts(size_);
-    for (int rank = 0; rank < size_; ++rank) parts[rank] = all.substr(rank * mine.size(), mine.size());
+    for (int rank = 0; rank < size_; ++rank)
+      parts[rank] = all.substr(rank * mine.size(), mine.size());
     return parts;
   }
 
@@ -70,7 +71,8 @@ class MpiBootstrap final : public Bootstrap {
 MPI_Comm users_communicator(int handle) {
   int started = 0;
   MPI_Initialized(&started);
-  if (started == 0) fail(ErrorCode::invalid_argument, "call MPI_Init before passing a communicator");
+  if (started == 0)
+    fail(ErrorCode::invalid_argument, "call MPI_Init before passing a communicator");
   ensure_started();
   MPI_Comm communicator = MPI_Comm_f2c(handle);
   int between_groups = 0;

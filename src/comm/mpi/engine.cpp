@@ -18,10 +18,11 @@ class MpiTransfer final : public Transfer {
       MPI_Request* handle = &requests_.handles[i];
       requests_.is_receive[i] = direction == Engine::Message::Direction::receive;
       peers_.push_back(peer);
-      start_result_ = requests_.is_receive[i]
-                          ? MPI_Irecv(data, count, MPI_BYTE, peer == any_source ? MPI_ANY_SOURCE : peer,
-                                      tag, communicator, handle)
-                          : MPI_Isend(data, count, MPI_BYTE, peer, tag, communicator, handle);
+      start_result_ =
+          requests_.is_receive[i]
+              ? MPI_Irecv(data, count, MPI_BYTE, peer == any_source ? MPI_ANY_SOURCE : peer, tag,
+                          communicator, handle)
+              : MPI_Isend(data, count, MPI_BYTE, peer, tag, communicator, handle);
     }
   }
 
