@@ -10,6 +10,7 @@ import sys
 from collections.abc import Sequence
 
 SUBCOMMANDS = {
+    "bench": "measure Plait on this machine, beside the libraries it replaces",
     "flags": "print the flags that compile and link a program with Plait",
 }
 

@@ -1,0 +1,1 @@
+"""The benchmarks behind `plait bench`. docs/performance.md describes the method."""
