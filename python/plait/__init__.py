@@ -1,5 +1,28 @@
 """Plait moves tensors between the processes of a parallel program."""
 
-from plait._errors import Error
+import importlib
+from types import ModuleType
 
-__all__ = ["Error"]
+from plait._core import ANY_SOURCE, Communicator, Traffic, Work, __version__, is_shared
+from plait._errors import Error
+from plait._memory import empty
+from plait._op import Op
+
+__all__ = [
+    "ANY_SOURCE",
+    "Communicator",
+    "Error",
+    "Op",
+    "Traffic",
+    "Work",
+    "__version__",
+    "empty",
+    "is_shared",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    # It imports torch, so it waits until it is used.
+    if name == "distributed":
+        return importlib.import_module("plait.distributed")
+    raise AttributeError(f"module 'plait' has no attribute {name!r}")

@@ -1,0 +1,5 @@
+foreach(source estimate_pi.c heat_rod.cpp)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE plait::plait)
+endforeach()

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "plait/core/tensor.hpp"
+#include "plait_core.h"
+
+namespace plait::capi {
+
+DType to_dtype(plait_datatype_t dtype);
+TensorView to_view(const plait_tensor_t& tensor);
+
+}  // namespace plait::capi
