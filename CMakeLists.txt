@@ -32,10 +32,7 @@ add_part(src/capi)
 if(PLAIT_BUILD_PYTHON)
   add_part(src/bindings/core)
 endif()
-if(PLAIT_WITH_TORCH)
-  add_part(src/c10d)
-  add_part(src/bindings/torch)
-endif()
+# `plait build` compiles src/c10d and src/bindings/torch, against the torch that will load them.
 
 if(PLAIT_BUILD_TESTS)
   enable_testing()

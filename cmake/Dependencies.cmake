@@ -27,12 +27,7 @@ if(PLAIT_BUILD_PYTHON)
   execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
     OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
   find_package(nanobind CONFIG REQUIRED)
-  if(PLAIT_WITH_TORCH)
-    include(${CMAKE_CURRENT_LIST_DIR}/Torch.cmake)
-  endif()
 endif()
-plait_settle(TORCH PLAIT_TORCH_FOUND
-  "Set PLAIT_BUILD_PYTHON=ON and Python_EXECUTABLE to a Python that has torch 2.11 or newer")
 
 if(PLAIT_WITH_MPI)
   set(MPI_CXX_SKIP_MPICXX ON)

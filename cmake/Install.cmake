@@ -41,8 +41,11 @@ install(FILES ${PROJECT_BINARY_DIR}/plaitConfigVersion.cmake
   DESTINATION lib/cmake/plait COMPONENT library)
 
 if(PLAIT_BUILD_PYTHON)
+  # `plait build` compiles every file it finds there, so none may be left from an earlier install.
+  install(CODE [[file(REMOVE_RECURSE "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/share/plait/src")]]
+    COMPONENT python)
   foreach(folder src/c10d src/bindings/torch)
-    install(DIRECTORY ${folder}/ DESTINATION share/plait/${folder} COMPONENT python OPTIONAL)
+    install(DIRECTORY ${folder}/ DESTINATION share/plait/${folder} COMPONENT python)
   endforeach()
-  install(FILES cmake/Torch.cmake DESTINATION share/plait/cmake COMPONENT python)
+  install(FILES src/bindings/signals.hpp DESTINATION share/plait/src/bindings COMPONENT python)
 endif()

@@ -12,6 +12,8 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from pathlib import Path
 
+from plait import _torch_build
+
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build" / "release"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "plait" / "clang-tidy"
@@ -28,6 +30,16 @@ class Unit:
     compiler: str
     flags: tuple[str, ...]
     built: bool = True
+
+
+def torch_unit() -> Unit:
+    """The backend as `plait build` compiles it: one file that includes all the others."""
+    file = BUILD / "torch_unit.cpp"
+    suspicious = "(bugprone-suspicious-include)\n"
+    includes = _torch_build.translation_unit(ROOT / "src")
+    file.write_text(f"// NOLINTBEGIN{suspicious}{includes}// NOLINTEND{suspicious}")
+    flags = _torch_build.compile_flags(_torch_build.Torch.find())
+    return Unit(file, os.environ.get("CXX", "c++"), (*standalone_unit(file).flags, *flags))
 
 
 def built_units() -> dict[Path, Unit]:
@@ -101,7 +113,10 @@ def findings(unit: Unit) -> str:
 def units_covering(files: Sequence[Path], pool: ThreadPoolExecutor) -> list[Unit]:
     """Each source file, and for each header the lightest unit that includes it."""
     built = built_units()
-    units = [built.get(f) or standalone_unit(f) for f in files if f.suffix not in HEADER_SUFFIXES]
+    torch = torch_unit()
+    in_torch = set(files).intersection(_torch_build.source_files(ROOT / "src"))
+    sources = [f for f in files if f.suffix not in HEADER_SUFFIXES and f not in in_torch]
+    units = [built.get(f) or standalone_unit(f) for f in sources] + ([torch] if in_torch else [])
 
     def including(header: Path, among: list[Unit]) -> list[Unit]:
         scanned = zip(among, pool.map(inputs, among), strict=True)
@@ -109,7 +124,7 @@ def units_covering(files: Sequence[Path], pool: ThreadPoolExecutor) -> list[Unit
 
     for header in (file for file in files if file.suffix in HEADER_SUFFIXES):
         if not including(header, units):
-            users = including(header, list(built.values()))
+            users = including(header, [*built.values(), torch])
             lightest = min(users, key=lambda unit: len(inputs(unit) or ()), default=None)
             units.append(lightest or standalone_unit(header))
     return units

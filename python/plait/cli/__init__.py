@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 SUBCOMMANDS = {
     "bench": "measure Plait on this machine, beside the libraries it replaces",
+    "build": "build the torch.distributed backend for the installed torch",
     "flags": "print the flags that compile and link a program with Plait",
 }
 
