@@ -26,9 +26,9 @@ CASES = {
         ["opaque"],
     ),
     "op": (lambda call, x, odd: call("allreduce", x, "max" if odd else "sum"), ["max", "sum"]),
-    "root": (lambda call, x, odd: call("broadcast", x, 1 if odd else 0), ["root 0", "root 1"]),
-    "no root": (lambda call, x, odd: call("broadcast", x, 0 if odd else 1), ["root 0", "root 1"]),
-    "reduce root": (lambda call, x, odd: call("reduce", x, 1 if odd else 0), ["root 0", "root 1"]),
+    "root": (lambda call, x, odd: call("broadcast", x, 1 if odd else 0), ["root=0", "root=1"]),
+    "no root": (lambda call, x, odd: call("broadcast", x, 0 if odd else 1), ["root=0", "root=1"]),
+    "reduce root": (lambda call, x, odd: call("reduce", x, 1 if odd else 0), ["root=0", "root=1"]),
     "gathered size": (
         lambda call, x, odd: call("allgather", x[: 1 if odd else 2], out=x[: 3 if odd else 6]),
         ["allgather"],
