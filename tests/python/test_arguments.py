@@ -142,6 +142,7 @@ BAD_CALLS = [
     (lambda c, x: c.barrier(timeout=-1), ValueError, "-1"),
     (lambda c, x: c.recv(x, timeout=float("nan")), ValueError, "nan"),
     (lambda c, x: setattr(c, "timeout", -1), ValueError, "-1"),
+    (lambda c, x: setattr(c, "timeout", None), TypeError, "math.inf"),
     (lambda c, x: plait.Communicator(7), TypeError, "mpi4py"),
 ]
 

@@ -224,6 +224,20 @@ def test_a_handler_decides_what_a_signal_does_and_the_others_hear_of_it():
     run_group(2, main)
 
 
+@pytest.mark.parametrize("wait", ["barrier", "recv", "background collective", "background recv"])
+@pytest.mark.parametrize("action", ["abort", "close", "barrier"])
+def test_a_handler_may_use_the_group_that_it_interrupts(wait, action):
+    def main(comm):
+        if comm.rank == 1:
+            time.sleep(60)
+        signal.signal(signal.SIGTERM, lambda *_: getattr(comm, action)())
+        signal_soon(signal.SIGTERM, delay=0.02)
+        with pytest.raises((plait.Error, ValueError)):
+            WAITS[wait](comm, 1)
+
+    run_group(2, main, lost=[1], timeout=10, call_timeout=0.3)
+
+
 def test_ctrl_c_leaves_the_waits_of_other_threads_alone():
     interrupted = forked.Event()
 

@@ -72,7 +72,7 @@ with plait.Communicator(MPI.COMM_WORLD.Split(rank % 2, -rank), timeout=30) as co
     assert comm.allgather(np.array(rank)).tolist() == ([1] if rank == 1 else [2, 0])
 with pytest.raises(TypeError, match="mpi4py communicator"):
     plait.Communicator(MPI.INT)
-with pytest.raises(ValueError, match="(?i)null"):
+with pytest.raises(ValueError, match="intracommunicator"):
     plait.Communicator(MPI.COMM_NULL)
 left_open = plait.Communicator(MPI.COMM_WORLD)
 assert left_open.allreduce(np.ones(1)) == MPI.COMM_WORLD.allreduce(1) == 3

@@ -43,11 +43,13 @@ def test_memory_is_flat_over_a_million_calls():
                 comm.recv(y)
 
         calls(2000)
-        before = resident_bytes(), sys.getrefcount(x.dtype)
+        dtype = x.dtype
+        before = resident_bytes(), sys.getrefcount(dtype), sys.getrefcount(x)
         calls(10_000)
         # Less than a byte for each call, and than 32 for each of the rarer ones.
         assert resident_bytes() - before[0] < 256 << 10
-        assert sys.getrefcount(x.dtype) == before[1]
+        after = sys.getrefcount(dtype), sys.getrefcount(x)
+        assert after == before[1:]
 
     run_group(2, main, timeout=300)
 
@@ -152,9 +154,12 @@ EXITS = {
     """,
     "with a call in an exit handler": "atexit.register(comm.allreduce, x)",
     "after a forked child's exit": """
+        works = [comm.irecv(x.copy()), comm.iallreduce(x.copy())]
         if os.fork() == 0:
             sys.exit()
         assert os.wait()[1] == 0
+        comm.send(x, 1 - comm.rank)
+        assert works[0].wait() == 1 - comm.rank
         comm.allreduce(x)
     """,
 }

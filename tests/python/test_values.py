@@ -216,6 +216,28 @@ def test_any_strides(size, rows):
     run_group(size, main)
 
 
+def random_view(random, shape, dtype):
+    """A view with `shape` into a larger zeroed array, and that array."""
+    order, steps = random.permutation(len(shape)), random.choice([-2, -1, 1, 1, 3], len(shape))
+    whole = np.zeros([shape[axis] * abs(steps[axis]) for axis in order], dtype)
+    return whole.transpose(np.argsort(order))[(*(np.s_[::step] for step in steps), ...)], whole
+
+
+def test_random_views_are_written_and_nothing_beside_them():
+    def main(comm):
+        shared, own = np.random.default_rng(0), np.random.default_rng(comm.rank + 1)
+        for _ in range(150):
+            shape = shared.integers(1, 9, shared.integers(0, 6))
+            dtype = shared.choice(["u1", "f2", "i4", "f8", "c16"])
+            everyone = [np.asarray(values(rank, shape, dtype)) for rank in range(3)]
+            (x, _), (out, whole) = (random_view(own, shape, dtype) for _ in range(2))
+            x[...] = everyone[comm.rank]
+            same(comm.allreduce(x, out=out), np.sum(everyone, axis=0, dtype=dtype))
+            assert np.count_nonzero(whole) == np.count_nonzero(out)
+
+    run_group(3, main)
+
+
 @pytest.mark.parametrize("size", [1, 2, 3])
 def test_inputs_and_outputs_may_overlap(size):
     def main(comm):

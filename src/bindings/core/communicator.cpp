@@ -66,7 +66,11 @@ void leave_block(Self self, nb::handle type, nb::handle, nb::handle) {
   close(self);
 }
 
-void set_timeout(Self self, nb::handle value) { self->set_timeout(to_timeout(value).value()); }
+void set_timeout(Self self, nb::handle value) {
+  const Timeout timeout = to_timeout(value);
+  if (!timeout) fail(ErrorCode::invalid_type, "timeout is None; for no limit, use math.inf");
+  self->set_timeout(*timeout);
+}
 
 void bind_traffic(nb::module_& module) {
   nb::class_<Traffic>(module, "Traffic", "The payload bytes that a rank's collectives have moved.")
@@ -92,6 +96,7 @@ void bind_properties(nb::class_<PythonCommunicator>& type) {
           "What carries data between hosts; empty on one host.")
       .def_prop_rw(
           "timeout", [](Self self) { return self->timeout().count(); }, &set_timeout,
+          nb::for_setter("value"_a.none()),
           "The seconds that a call may wait, unless it is given its own timeout.")
       .def_prop_ro(
           "failure", [](Self self) { return to_python_exception(self->failure()); },

@@ -35,20 +35,30 @@ PythonWork::PythonWork(Work work, Loans loans, nb::object result, nb::object com
       communicator_(std::move(communicator)) {}
 
 PythonWork::~PythonWork() {
-  if (work_.done()) return;
+  if (known_done_) return;
   HeldLoans* held = held_.release();
   try {
     work_.then([held](const std::exception_ptr&) { mark_finished(held); });
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): keeping the arrays is safe.
   }
+  return_loans();
 }
 
-nb::object PythonWork::wait(nb::handle timeout) const {
+nb::object PythonWork::wait(nb::handle timeout) {
   const Timeout limit = to_timeout(timeout);
   without_gil([&] { work_.wait(limit); });
+  known_done_ = true;
   return_loans();
   return result_ ? result_ : nb::int_(work_.source());
 }
+
+bool PythonWork::done() {
+  // Asking may move data.
+  if (!known_done_ && without_gil([&] { return work_.done(); })) known_done_ = true;
+  return known_done_;
+}
+
+nb::object PythonWork::exception() { return to_python_exception(done() ? work_.error() : nullptr); }
 
 void return_loans() noexcept {
   if (finished.load(std::memory_order_relaxed) == nullptr) return;
@@ -74,13 +84,9 @@ void bind_work(nb::module_& module) {
       .def("wait", &PythonWork::wait, "timeout"_a = nb::none(),
            "Returns what the blocking form of the call returns, or raises its error. If `timeout` "
            "passes first, this raises and the call goes on.")
-      .def(
-          "done", [](const PythonWork& self) { return self.work().done(); },
-          "Whether the call has finished or failed. Never waits.")
-      .def(
-          "exception",
-          [](const PythonWork& self) { return to_python_exception(self.work().error()); },
-          "The error of a call that has failed, otherwise None. Never waits.");
+      .def("done", &PythonWork::done, "Whether the call has finished or failed. Never waits.")
+      .def("exception", &PythonWork::exception,
+           "The error of a call that has failed, otherwise None. Never waits.");
 }
 
 }  // namespace plait::bindings

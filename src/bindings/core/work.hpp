@@ -21,14 +21,16 @@ class PythonWork {
   PythonWork(PythonWork&&) = delete;
   ~PythonWork();
 
-  [[nodiscard]] nb::object wait(nb::handle timeout) const;
-  [[nodiscard]] const Work& work() const { return work_; }
+  nb::object wait(nb::handle timeout);
+  bool done();
+  nb::object exception();
 
  private:
   Work work_;
   std::unique_ptr<HeldLoans> held_;
   nb::object result_;
   nb::object communicator_;
+  bool known_done_ = false;
 };
 
 /// Releases the arrays of dropped calls that have finished since. Needs the GIL.
