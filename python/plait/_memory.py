@@ -16,4 +16,5 @@ def empty(shape: int | Sequence[int], dtype: DTypeLike = np.float64) -> NDArray[
         raise TypeError(f"the elements of dtype {dtype} point into this process; use another dtype")
     # NumPy checks the shape and works out the size, with no memory behind it.
     layout = np.broadcast_to(np.empty((), dtype), shape)
-    return np.ndarray(layout.shape, layout.dtype, buffer=_core.shared_bytes(layout.nbytes))
+    memory = _core.shared_bytes(layout.nbytes).data
+    return np.frombuffer(memory, layout.dtype).reshape(layout.shape)

@@ -107,6 +107,7 @@ BAD_CALLS = [
     (lambda c, x: c.allgather(x, out=[x, frozen(x.copy())]), ValueError, r"out\[1\] is read-only"),
     (lambda c, x: c.allreduce(x.astype(x.dtype.newbyteorder())), TypeError, "byte-swapped"),
     (lambda c, x: c.recv(RECORDS[["f0", "f2"]]), TypeError, "selection of fields"),
+    (lambda c, x: c.recv(x.view("i4,i4")[["f0"]]), TypeError, "selection of fields"),
     (lambda c, x: c.allreduce(np.ndarray(4, x.dtype, x, strides=[0])), ValueError, "overlap|same"),
     (lambda c, x: c.allreduce(x, out=x[:3]), ValueError, "4.*3|3.*4"),
     (lambda c, x: c.allreduce(x, out=x.astype("f4")), (TypeError, ValueError), "float32"),
@@ -154,6 +155,16 @@ def test_a_bad_argument_raises_and_leaves_the_group_usable():
             with pytest.raises(kind, match=pattern):
                 call(comm, np.ones(4))
         assert comm.allreduce(np.ones(1), timeout=float("inf")) == 2
+
+    run_group(2, main)
+
+
+def test_padded_records_are_written():
+    def main(comm):
+        padded = np.dtype("u1,f8", align=True)
+        for x in (np.empty(4, padded)[::2], plait.empty(2, padded), np.recarray(2, padded)):
+            x[...] = (comm.rank, 0.5)
+            assert comm.broadcast(x if comm.rank else x.view(padded, np.ndarray), 1).tolist() == [(1, 0.5)] * 2
 
     run_group(2, main)
 

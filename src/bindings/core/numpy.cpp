@@ -70,17 +70,17 @@ DType known_dtype(const PyArray_Descr* dtype) {
   return DType::opaque;
 }
 
-std::size_t field_count(PyArrayObject* array) {
-  return nb::len(nb::handle(PyDataType_NAMES(PyArray_DESCR(array))));
-}
-
 /// Selecting some fields of a structured array gives a view whose gaps hold the other fields.
-bool selects_fields(PyArrayObject* array) {
+bool gaps_hold_other_data(PyArrayObject* array) {
   PyObject* base = PyArray_BASE(array);
   if (!PyArray_HASFIELDS(array) || base == nullptr || !PyArray_Check(base)) return false;
-  PyArrayObject* whole = as_array(base);
-  return PyArray_HASFIELDS(whole) && PyArray_ITEMSIZE(whole) == PyArray_ITEMSIZE(array) &&
-         field_count(array) < field_count(whole);
+  if (PyArray_EquivArrTypes(array, as_array(base))) return false;
+  const nb::handle dtype = dtype_object(array);
+  npy_intp in_fields = 0;
+  for (const nb::handle field : nb::handle(PyDataType_NAMES(PyArray_DESCR(array)))) {
+    in_fields += nb::cast<npy_intp>(dtype[field].attr("itemsize"));
+  }
+  return in_fields < PyArray_ITEMSIZE(array);
 }
 
 ElementType element_type(PyArrayObject* array, Access access, const char* name) {
@@ -96,7 +96,7 @@ ElementType element_type(PyArrayObject* array, Access access, const char* name) 
     fail(ErrorCode::invalid_type, "{} has elements of {} bytes; 1 byte to 4 GiB is supported", name,
          bytes);
   }
-  if (access == Access::write && selects_fields(array)) {
+  if (access == Access::write && gaps_hold_other_data(array)) {
     fail(ErrorCode::invalid_type,
          "{} is a selection of fields, and writing it would overwrite the other fields; pass the "
          "whole array or a single field",
