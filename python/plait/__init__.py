@@ -2,6 +2,7 @@
 
 import importlib
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 from plait._core import ANY_SOURCE, Communicator, Traffic, Work, __version__, is_shared
 from plait._errors import Error
@@ -20,9 +21,12 @@ __all__ = [
     "is_shared",
 ]
 
+if TYPE_CHECKING:
+    from plait import distributed as distributed
+else:
 
-def __getattr__(name: str) -> ModuleType:
-    # It imports torch, so it waits until it is used.
-    if name == "distributed":
-        return importlib.import_module("plait.distributed")
-    raise AttributeError(f"module 'plait' has no attribute {name!r}")
+    def __getattr__(name: str) -> ModuleType:
+        # It imports torch, so it waits until it is used.
+        if name == "distributed":
+            return importlib.import_module("plait.distributed")
+        raise AttributeError(f"module 'plait' has no attribute {name!r}")
