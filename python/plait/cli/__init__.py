@@ -13,6 +13,7 @@ SUBCOMMANDS = {
     "bench": "measure Plait on this machine, beside the libraries it replaces",
     "build": "build the torch.distributed backend for the installed torch",
     "flags": "print the flags that compile and link a program with Plait",
+    "info": "show what this installation holds and how it is set up",
 }
 
 _INTERRUPTED = 130
@@ -21,13 +22,14 @@ _INTERRUPTED = 130
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one subcommand and returns the exit status."""
     words = list(sys.argv[1:] if argv is None else argv)
+    chosen = next((word for word in words if not word.startswith("-")), None)
     parser = argparse.ArgumentParser(
         prog="plait", description="Plait moves tensors between the processes of a parallel program."
     )
     subparsers = parser.add_subparsers(dest="subcommand", metavar="COMMAND", required=True)
     for name, summary in sorted(SUBCOMMANDS.items()):
         subparser = subparsers.add_parser(name, help=summary)
-        if words[:1] == [name]:
+        if name == chosen:
             module = importlib.import_module(f"{__name__}.{name}")
             subparser.description = module.__doc__
             module.add_arguments(subparser)
