@@ -27,7 +27,7 @@ namespace {
 constexpr Nanoseconds block_time = 2'000'000;
 constexpr std::size_t most_calls = 25;
 constexpr Nanoseconds longest_warm_up = 10'000'000;
-constexpr Nanoseconds case_time = 30'000'000;
+constexpr Nanoseconds case_time = 20'000'000;
 constexpr int fewest_rounds = 3;
 constexpr int most_rounds = 15;
 

@@ -3,7 +3,7 @@
 import pytest
 
 from plait.bench.cases import Case, format_size, parse_size
-from plait.bench.comparison import Comparison, Round, Target, compare
+from plait.bench.comparison import Comparison, Round, Target, compare, stand_ins
 
 NEAR, FAR = 100, 500
 CASE = Case("allreduce", 8)
@@ -45,6 +45,13 @@ def test_each_distance_has_its_own_best_peer():
 def test_a_distance_that_the_best_peer_never_met_gets_no_figure():
     launches = {"fast": rounds(2000, 1000), "slow": rounds(9000, 1000, (FAR, FAR))}
     assert outcome(launches) == {("near", "fast", 2)}
+
+
+def test_a_launch_that_hides_the_usual_distance_is_singled_out():
+    launches = {"a": rounds(2000, 1000), "b": rounds(3000, 1000)}
+    launches |= {"low": rounds(1000, 1000, (FAR, FAR))}
+    assert outcome(launches) == {("far", "low", 1)}
+    assert [c.peer for c in stand_ins(launches)] == ["low"]
 
 
 def test_rounds_during_which_the_cores_moved_are_dropped():

@@ -1,5 +1,6 @@
 """Turns timed rounds into ratios, and ratios into verdicts."""
 
+import itertools
 import json
 import math
 import statistics
@@ -55,27 +56,38 @@ def compare(launches: Mapping[str, Sequence[Round]]) -> list[Comparison]:
     A launch that never saw the cores at some distance stands in with its ratio at the other one.
     If that is the lowest, the distance gets no figure, since its best peer may have been missed.
     """
-    rivals: dict[tuple[Case, str], list[dict[str, Comparison]]] = defaultdict(list)
-    for peer, rounds in launches.items():
-        for case, by_distance in _sorted_rounds(rounds).items():
-            for contender in sorted(next(iter(by_distance.values()))[0].times.keys() - {"peer"}):
-                rivals[case, contender].append(
-                    {
-                        cores: Comparison(
-                            case, cores, contender, _median(r, contender), peer, _median(r, "peer")
-                        )
-                        for cores, r in by_distance.items()
-                    }
-                )
     comparisons = []
-    for launches_of_case in rivals.values():
+    for rivals in _rivals(launches):
         for cores in ("near", "far", ""):
-            candidates = [
-                seen.get(cores) or min(seen.values(), key=_ratio) for seen in launches_of_case
-            ]
+            candidates = (seen.get(cores) or min(seen.values(), key=_ratio) for seen in rivals)
             if (best := min(candidates, key=_ratio)).cores == cores:
                 comparisons.append(best)
     return comparisons
+
+
+def stand_ins(launches: Mapping[str, Sequence[Round]]) -> list[Comparison]:
+    """The launches that keep a case from getting a figure at its most common distance."""
+    found = []
+    for rivals in _rivals(launches):
+        usual = statistics.mode(cores for seen in rivals for cores in seen)
+        lowest = min(seen[usual].ratio for seen in rivals if usual in seen)
+        others = (c for seen in rivals if usual not in seen for c in seen.values())
+        found += [c for c in others if c.ratio < lowest]
+    return found
+
+
+def _rivals(launches: Mapping[str, Sequence[Round]]) -> Iterable[list[dict[str, Comparison]]]:
+    """For each case and contender, every launch's comparisons by distance."""
+    rivals: dict[tuple[Case, str], list[dict[str, Comparison]]] = defaultdict(list)
+    for peer, rounds in launches.items():
+        contenders = sorted({name for one in rounds for name in one.times} - {"peer"})
+        for (case, by_distance), name in itertools.product(_sorted_rounds(rounds).items(), contenders):
+            seen = {
+                cores: Comparison(case, cores, name, _median(some, name), peer, _median(some, "peer"))
+                for cores, some in by_distance.items()
+            }
+            rivals[case, name].append(seen)
+    return rivals.values()
 
 
 def _sorted_rounds(rounds: Iterable[Round]) -> dict[Case, dict[str, list[Round]]]:

@@ -19,7 +19,7 @@ from plait.bench.cases import (
     Case,
     Request,
 )
-from plait.bench.comparison import Round, Target, compare
+from plait.bench.comparison import Comparison, Round, Target, compare, stand_ins
 from plait.bench.peers import PEERS, SYSTEM_MPI, Peer
 from plait.bench.ranks import Job
 from plait.bench.report import Findings
@@ -33,6 +33,7 @@ TUNINGS = sorted({*_GLOO_TUNINGS, *(t.name for peer in PEERS.values() for t in p
 _CROWDED_SIZES = (8, 4 * KIB, 64 * KIB, MIB, 5_000_012)
 _HOST_SIZES = (4 * KIB, MIB, 5_000_012, 16 * MIB)
 _SLOW_LINK = "1gbit"
+_REPEATS = 2
 
 # The rounds of each peer and tuning.
 Launches = dict[str, list[Round]]
@@ -134,12 +135,14 @@ class Suites:
         for title, tuning, job in jobs.values():
             self._time(launches, title, tuning, partial(job.on_one_host, ranks))
 
+        def repeat(comparisons: Sequence[Comparison]) -> None:
+            for label, (title, tuning, job) in jobs.items():
+                if some := list(dict.fromkeys(c.case for c in comparisons if c.peer == label)):
+                    self._time(launches, title, tuning, partial(replace(job, cases=some).on_one_host, ranks))
+
         # The lowest of many ratios owes something to luck, so the winners get more samples.
-        winners = compare(launches) if len(launches) > 1 else []
-        for label, (title, tuning, job) in jobs.items():
-            if won := list(dict.fromkeys(c.case for c in winners if c.peer == label)):
-                again = replace(job, cases=won, effort=2 * job.effort)
-                self._time(launches, title, tuning, partial(again.on_one_host, ranks))
+        for _ in range(_REPEATS if len(launches) > 1 else 0):
+            repeat(compare(launches) + stand_ins(launches))
         return launches
 
     def _tuned_jobs(
