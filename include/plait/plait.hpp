@@ -1,5 +1,6 @@
 #pragma once
 
+#include "plait/codec/codec.hpp"
 #include "plait/comm/communicator.hpp"
 #include "plait/core/about.hpp"
 #include "plait/core/error.hpp"

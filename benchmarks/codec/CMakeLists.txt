@@ -1,0 +1,7 @@
+if(PLAIT_WITH_CUDA)
+  find_package(CUDAToolkit REQUIRED)
+  add_executable(codec_gpu_speed gpu_speed.cpp)
+  target_link_libraries(codec_gpu_speed PRIVATE plait plait_internal fmt::fmt CUDA::cudart_static)
+  add_dependencies(codec_gpu_speed plait_cuda)
+  plait_install_benchmark(codec_gpu_speed)
+endif()

@@ -1,0 +1,14 @@
+find_package(zstd REQUIRED)
+
+plait_add_layer(codec
+  SOURCES
+    codec.cpp field.cpp grid.cpp header.cpp stream.cpp
+    cpu/backend.cpp cpu/chunks.cpp cpu/decode_groups.cpp cpu/encode_groups.cpp
+    cpu/lossless.cpp cpu/lossy.cpp cpu/predict.cpp cpu/values.cpp
+  LIBRARIES hwy::hwy zstd::libzstd_shared)
+# CPUs that have SSSE3 and lack SSE4 take the portable code, which saves compiling for them.
+target_compile_definitions(plait_codec PRIVATE HWY_DISABLED_TARGETS=HWY_SSSE3)
+
+if(PLAIT_WITH_CUDA)
+  add_subdirectory(cuda)
+endif()
