@@ -1,4 +1,5 @@
 add_subdirectory(core)
+add_subdirectory(shm)
+add_subdirectory(codec)
 add_subdirectory(comm)
 add_subdirectory(capi)
-add_subdirectory(codec)

@@ -1,1 +1,3 @@
-plait_add_test(core SOURCES tensor_test.cpp)
+plait_add_test(core
+  SOURCES reduce_test.cpp region_test.cpp settings_test.cpp tensor_test.cpp
+  LIBRARIES hwy::hwy)

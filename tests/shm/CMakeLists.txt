@@ -1,0 +1,1 @@
+plait_add_test(shm SOURCES heap_test.cpp)
