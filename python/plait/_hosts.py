@@ -8,7 +8,7 @@ import ctypes
 import os
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -42,6 +42,23 @@ class Network:
 
     hosts: list[Host]
     switch: Host
+
+    def mpi_ranks(self, counts: Sequence[int], *arguments: str) -> list[str]:
+        """What to give Open MPI's `mpirun`, on the switch, for so many ranks on each host."""
+        words = []
+        for host, count in zip(self.hosts, counts, strict=True):
+            words += [":", "-n", str(count), *host.command(*arguments)]
+        return words[1:]
+
+    def mpi_variables(self) -> dict[str, str]:
+        """Keeps those ranks to TCP, and lets them reach their launcher."""
+        return {
+            "OMPI_MCA_pml": "ob1",
+            "OMPI_MCA_btl": "self,tcp",
+            "OMPI_MCA_btl_tcp_if_include": self.hosts[0].interface,
+            "PMIX_MCA_ptl_tcp_remote_connections": "1",
+            "PMIX_MCA_ptl_tcp_if_include": self.switch.interface,
+        }
 
 
 def unavailable() -> str | None:

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "comm/call.hpp"
+#include "comm/copy_chooser.hpp"
 #include "core/region.hpp"
 #include "plait/core/error.hpp"
 #include "shm/bell.hpp"
@@ -72,8 +73,9 @@ class Board {
   [[nodiscard]] shm::Segment& segment() const { return *segment_; }
 
   /// One more than the seat that holds the group's failure, or 0.
-  [[nodiscard]] std::atomic<int>& failed_by() const {
-    return *reinterpret_cast<std::atomic<int>*>(base_);
+  [[nodiscard]] std::atomic<int>& failed_by() const { return common().failed_by; }
+  [[nodiscard]] CopyChooser::ByUseAndSize<CopyChooser::Costs>& copy_costs() const {
+    return common().copy_costs;
   }
   [[nodiscard]] Seat& seat(int index) const { return *reinterpret_cast<Seat*>(area(index)); }
   [[nodiscard]] Announcement& announcement(int seat, std::uint32_t number) const {
@@ -87,8 +89,15 @@ class Board {
   }
 
  private:
+  struct Common {
+    std::atomic<int> failed_by;
+    alignas(line_pair) CopyChooser::ByUseAndSize<CopyChooser::Costs> copy_costs;
+  };
+
   static constexpr std::size_t page = 4 * kib;
-  static_assert(sizeof(Seat) <= page);
+  static_assert(sizeof(Common) <= page && sizeof(Seat) <= page);
+
+  [[nodiscard]] Common& common() const { return *reinterpret_cast<Common*>(base_); }
 
   [[nodiscard]] std::byte* area(int seat) const {
     return base_ + page + static_cast<std::size_t>(seat) * layout_.area_bytes;

@@ -170,16 +170,6 @@ bool Group::can_read(int seat, std::uint64_t address, std::uint64_t value) const
          seen == value;
 }
 
-std::optional<shm::Location> Group::expose(const Region& region) const {
-  if (!region.contiguous() || region.bytes() < tuning::smallest_resident) return std::nullopt;
-  if (const auto resident = shm::locate(region.data(), region.bytes())) return resident;
-  if (single_copy && region.bytes() >= tuning::smallest_single_copy &&
-      shm::readable_by_peers(region.data())) {
-    return shm::Location{0, reinterpret_cast<std::uintptr_t>(region.data())};
-  }
-  return std::nullopt;
-}
-
 std::shared_ptr<std::byte> Group::map(int seat, shm::Location location,
                                       const shm::Peer::Patience& patience) {
   const auto segment = peers_[seat]->heap_segment(location.segment, patience);
@@ -198,7 +188,8 @@ void Group::pull(int seat, shm::Location location, const Region& destination,
     const Region part = destination.slice(at, piece);
     if (at != 0) patience();
     if (resident) {
-      part.write(resident.get() + at);
+      part.write(resident.get() + at,
+                 {.bypass_cache = destination.bytes() >= tuning::smallest_uncached});
       continue;
     }
     std::byte* target = bounces ? bounce.data() : part.data();
@@ -213,6 +204,13 @@ void Group::confirm_reads() const {
   std::atomic_thread_fence(std::memory_order_acquire);
 #endif
   if (failed()) raise();
+}
+
+std::optional<shm::Location> expose(const Region& region, bool single_copy) {
+  if (!region.contiguous()) return std::nullopt;
+  if (const auto resident = shm::locate(region.data(), region.bytes())) return resident;
+  if (!single_copy || !shm::readable_by_peers(region.data())) return std::nullopt;
+  return shm::Location{0, reinterpret_cast<std::uintptr_t>(region.data())};
 }
 
 }  // namespace plait::comm

@@ -69,6 +69,10 @@ bool Host::announce(const Plan& plan, Route route) {
   announcement.number.store(number_, std::memory_order_release);
   group_.own_seat.bell.ring();
   if (is_inline) bytes_written.add(outgoing_bytes(plan));
+  // Programs repeat their calls, so the next one probably fills as much of its announcement.
+  prefetch_for_write(
+      &board_.announcement(seat_, number_ + 1),
+      sizeof announcement + (route == Route::body ? table_bytes(plan) + outgoing_bytes(plan) : 0));
 
   if (unchecked_) check_calls(number_ - 1, *unchecked_, nullptr);
   unchecked_.reset();

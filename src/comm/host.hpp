@@ -76,17 +76,24 @@ class Host {
     return seat_ + distance < seats_ ? seat_ + distance : seat_ + distance - seats_;
   }
 
+  /// Whether no other rank reads what a sender offers to this one.
+  [[nodiscard]] bool is_sole_reader(const Plan& plan) const {
+    return seats_ == 2 || plan.pattern().split_input || plan.pattern().root_receives;
+  }
+
   // host_copy.cpp
   void copy(const Plan& plan);
   Route copy_route(const Plan& plan);
+  [[nodiscard]] bool outgrows_cache(const Plan& plan) const;
+  [[nodiscard]] shm::Location part_location(const Plan& plan, const Offer& offer) const;
+  void read_unstaged(const Plan& plan);
   void stream(const Plan& plan, bool staging);
 
   // host_reduce.cpp
   void reduce(const Plan& plan);
   Route reduce_route(const Plan& plan);
   Reduction reduction_of(const Plan& plan);
-  void reduce_part(const Reduction& reduction, const Region& own, const Region& output,
-                   std::byte* shared_output);
+  void reduce_part(const Reduction& reduction, const Region& own, const Region& output, bool reply);
   void reduce_staged(const Plan& plan, const Reduction& reduction);
   void reduce_resident(const Plan& plan, const Reduction& reduction);
 

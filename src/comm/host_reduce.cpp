@@ -39,7 +39,7 @@ Host::Route Host::reduce_route(const Plan& plan) {
   // From sizes that all ranks share.
   const bool small =
       split ? table_bytes(plan) + plan.call.bytes * (seats_ - 1) <= tuning::largest_inline
-            : plan.call.bytes <= tuning::largest_inline_reduction(seats_);
+            : plan.call.bytes <= tuning::largest_inline_reduction(seats_, group_.crowded);
   // A rank that only sends does not wait to see whether the others' tensors are resident.
   if (plan.call.bytes >= tuning::smallest_resident && !plan.aliased &&
       !(small && plan.pattern().rooted())) {
@@ -76,7 +76,7 @@ void Host::reduce(const Plan& plan) {
     const Reduction reduction = reduction_of(plan);
     for (std::size_t step = 0; step * tuning::scratch_bytes < plan.call.bytes; ++step) {
       reduce_part(reduction, plan.inputs[0].chunk(step, tuning::scratch_bytes),
-                  plan.outputs[0].chunk(step, tuning::scratch_bytes), nullptr);
+                  plan.outputs[0].chunk(step, tuning::scratch_bytes), false);
     }
     return;
   }
@@ -91,32 +91,38 @@ void Host::reduce(const Plan& plan) {
     sources_[neighbour(distance)] = theirs.data;
   }
   const Reduction reduction = reduction_of(plan);
-  if (all_inline) return reduce_part(reduction, plan.to(seat_), plan.outputs[0], nullptr);
+  if (all_inline) {
+    const Region own = plan.to(seat_);
+    return reduce_part(reduction, own, plan.outputs[0],
+                       is_sole_reader(plan) && own.bytes() >= tuning::smallest_claim);
+  }
   if (all_resident) return reduce_resident(plan, reduction);
   reduce_staged(plan, reduction);
 }
 
-/// Combines `own` with the other ranks' `sources_`. Either output may be absent.
+/// Combines `own` with the other ranks' `sources_`. `reply` also writes the result over each of
+/// those, which hands it to their ranks and claims the cache lines (see `CopyHints`).
 void Host::reduce_part(const Reduction& reduction, const Region& own, const Region& output,
-                       std::byte* shared_output) {
+                       bool reply) {
   if (own.empty()) return;
   sources_[seat_] = own.contiguous() ? own.data() : scratch_.get();
   if (!own.contiguous()) own.read(scratch_.get());
-  std::array<std::byte*, 2> outputs{};
-  std::size_t count = 0;
-  if (!output.empty()) outputs[count++] = output.contiguous() ? output.data() : scratch_.get();
-  if (shared_output != nullptr) outputs[count++] = shared_output;
-  plait::reduce(reduction, sources_, std::span(outputs).first(count), own.bytes());
+  outputs_.clear();
+  if (!output.empty()) outputs_.push_back(output.contiguous() ? output.data() : scratch_.get());
+  for (int distance = 1; reply && distance < seats_; ++distance) {
+    outputs_.push_back(const_cast<std::byte*>(sources_[neighbour(distance)]));
+  }
+  plait::reduce(reduction, sources_, outputs_, own.bytes());
   if (!output.contiguous()) output.write(scratch_.get());
   bytes_read.add(own.bytes() * (seats_ - 1));
 }
 
 /// In step k a rank stages the others' shares of window k, computes its own share of window k - 1,
-/// and collects the others' results of window k - 2.
+/// and collects the others' results of window k - 2 from where it had staged that window.
 void Host::reduce_staged(const Plan& plan, const Reduction& reduction) {
   const bool spread = Shares(plan, 0).spread();
   const std::size_t share = spread ? divide_up(largest_part_, seats_) : largest_part_;
-  const std::size_t piece = std::min(tuning::step_bytes(share, seats_, seats_),
+  const std::size_t piece = std::min(tuning::step_bytes(share, seats_, seats_, group_.crowded),
                                      round_up(std::max<std::size_t>(share, 1), cache_line));
   const Shares shares(plan, piece);
   const std::size_t windows = divide_up(share, piece);
@@ -138,15 +144,13 @@ void Host::reduce_staged(const Plan& plan, const Reduction& reduction) {
     }
     if (step >= 1) {
       const Region own = shares.input(seat_, step - 1);
-      const bool wanted = spread && !(plan.pattern().rooted() && plan.receives(seat_));
-      reduce_part(reduction, own, shares.output(seat_, step - 1),
-                  wanted ? place(seat_, step - 1, seat_) : nullptr);
-      if (wanted) bytes_written.add(own.bytes());
+      reduce_part(reduction, own, shares.output(seat_, step - 1), true);
+      bytes_written.add(own.bytes() * (seats_ - 1));
     }
     for (int distance = 1; distance < seats_ && spread && step >= 2; ++distance) {
       const int owner = neighbour(distance);
       const Region output = shares.output(owner, step - 2);
-      output.write(place(owner, step - 2, owner));
+      output.write(place(seat_, step - 2, owner));
       bytes_read.add(output.bytes());
     }
     if (step + 1 < steps) finish_steps(static_cast<std::uint32_t>(step + 1));

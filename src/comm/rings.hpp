@@ -35,6 +35,7 @@ class Rings {
     cell.envelope = envelope;
     cell.number.store(++counts.written, std::memory_order_release);
     board_.seat(seat).mail_bell.ring();
+    prefetch_for_write(&cell_at(ring, counts.written), sizeof cell + payload.bytes());
     return true;
   }
 

@@ -60,11 +60,14 @@ void Sorter::post(std::shared_ptr<Letter> letter) {
 void Sorter::post_send(Letter& letter) {
   if (send_now(letter.tensor, letter.peer, letter.tag)) return end(letter);
   const bool near = topology_.is_near(letter.peer);
-  const auto location = near ? group_.expose(Region(letter.tensor)) : std::nullopt;
+  const std::size_t bytes = letter.tensor.bytes();
+  const auto location =
+      near && bytes >= tuning::smallest_resident
+          ? expose(Region(letter.tensor), group_.wants_single_copy(CopyChooser::mail, bytes))
+          : std::nullopt;
   Outgoing item{envelope_for(letter.tensor, letter.tag), &letter};
   Correspondent& to = correspondent(letter.peer);
-  if (location || letter.tensor.bytes() >
-                      (near ? tuning::largest_eager : tuning::largest_eager_between_hosts)) {
+  if (location || bytes > (near ? tuning::largest_eager : tuning::largest_eager_between_hosts)) {
     item.envelope.kind = Mail::offer;
     item.envelope.id = next_offer_++;
     item.envelope.readable = location.has_value();
@@ -138,7 +141,7 @@ void Sorter::take(int sender, const Envelope& envelope, const Region& payload) {
       auto& accepted = correspondent(sender).accepted;
       Letter* letter = accepted.front().letter;
       accepted.pop_front();
-      assemblies_[topology_.seat_of[sender]] = {Region(letter->tensor), letter};
+      assemblies_[topology_.seat_of[sender]] = {Region(letter->tensor), letter, Clock::now()};
       return assemble(sender, payload);
     }
     case Mail::failure:
@@ -159,7 +162,7 @@ void Sorter::take_message(int sender, const Envelope& envelope, const Region& pa
   }
   const std::size_t bytes = envelope.kind == Mail::message ? envelope.bytes : payload.bytes();
   auto& kept = arrivals_.emplace_back(Arrival{sender, envelope, std::vector<std::byte>(bytes)});
-  payload.read(kept.payload.data());
+  Region(kept.payload.data(), payload.bytes()).write(payload.data(), {.claim_source = true});
   if (payload.bytes() < bytes) {
     assemblies_[topology_.seat_of[sender]] = {
         Region(kept.payload.data(), bytes).slice(payload.bytes(), bytes)};
@@ -176,7 +179,7 @@ void Sorter::deliver(Letter& letter, int sender, const Envelope& envelope, const
   }
   letter.peer = letter.source = sender;
   if (envelope.kind == Mail::message) {
-    destination.slice(0, payload.bytes()).write(payload.data());
+    destination.slice(0, payload.bytes()).write(payload.data(), {.claim_source = true});
     if (payload.bytes() == destination.bytes()) return end(letter);
     assemblies_[topology_.seat_of[sender]] = {
         destination.slice(payload.bytes(), destination.bytes()), &letter};
@@ -191,6 +194,9 @@ void Sorter::deliver(Letter& letter, int sender, const Envelope& envelope, const
       }
       poll_interrupt();
     });
+    if (location.segment == 0) {
+      group_.chooser.record(CopyChooser::mail, destination.bytes(), true, Clock::now() - start);
+    }
     correspondent(sender).outbox.push_back({{.kind = Mail::taken, .id = envelope.id}, &letter});
   } else {
     const bool strided = envelope.strided || !destination.contiguous();
@@ -202,10 +208,16 @@ void Sorter::deliver(Letter& letter, int sender, const Envelope& envelope, const
 
 void Sorter::assemble(int sender, const Region& payload) {
   Assembly& assembly = assemblies_[topology_.seat_of[sender]];
-  assembly.rest.slice(0, payload.bytes()).write(payload.data());
+  const bool large =
+      assembly.letter != nullptr && assembly.letter->tensor.bytes() >= tuning::smallest_uncached;
+  assembly.rest.slice(0, payload.bytes())
+      .write(payload.data(), {.claim_source = true, .bypass_cache = large});
   assembly.rest = assembly.rest.slice(payload.bytes(), assembly.rest.bytes());
   if (!assembly.rest.empty()) return;
-  if (Letter* letter = std::exchange(assembly, {}).letter) end(*letter);
+  const auto [rest, letter, start] = std::exchange(assembly, {});
+  if (start)
+    group_.chooser.record(CopyChooser::mail, letter->tensor.bytes(), false, Clock::now() - *start);
+  if (letter != nullptr) end(*letter);
 }
 
 /// Returns true once all of the item has gone.

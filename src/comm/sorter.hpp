@@ -79,6 +79,7 @@ class Sorter {
   struct Assembly {
     Region rest;
     Letter* letter = nullptr;
+    std::optional<Clock::time_point> start{};  ///< Of a stream.
   };
 
   struct Accepted {

@@ -11,18 +11,25 @@ namespace plait::comm::tuning {
 inline constexpr std::size_t most_ranks_on_a_host = 512;
 
 /// The most that travels inside an announcement.
-inline constexpr std::size_t largest_inline = 32 * kib;
+inline constexpr std::size_t largest_inline = 16 * kib;
 
-/// Every rank reads every announcement, so inline reductions shrink as the host grows.
-constexpr std::size_t largest_inline_reduction(std::size_t seats) {
-  return std::max<std::size_t>(largest_inline / (seats - 1), 256);
+/// Every rank reads every announcement, so inline reductions shrink as the host grows. Where ranks
+/// share cores, the further rounds of a staged one cost context switches.
+constexpr std::size_t largest_inline_reduction(std::size_t seats, bool crowded) {
+  return std::clamp<std::size_t>((crowded ? 64 : 8) * kib / (seats - 1), 256, largest_inline);
 }
 
-/// From here on, reading a resident tensor in place pays for the extra wait at the end.
-inline constexpr std::size_t smallest_resident = 16 * kib;
+/// Below this, writing to the lines that were read costs more than it saves (see `CopyHints`).
+inline constexpr std::size_t smallest_claim = 256;
 
-/// From here on, the kernel's single copy beats two copies through staging.
-inline constexpr std::size_t smallest_single_copy = 256 * kib;
+/// From here on, reading a resident tensor in place pays for the extra wait at the end.
+inline constexpr std::size_t smallest_resident = 8 * kib;
+
+/// From here on, the kernel's single copy may beat two copies through staging.
+inline constexpr std::size_t smallest_single_copy = 128 * kib;
+
+/// From here on, a copy would only push its own start out of the cache.
+inline constexpr std::size_t smallest_uncached = 12 * mib;
 
 inline constexpr std::size_t staging_slots = 4;
 
@@ -30,10 +37,13 @@ constexpr std::size_t staging_bytes(std::size_t seats) {
   return std::clamp(seats * 128 * kib, 512 * kib, 2 * mib);
 }
 
-/// How much of each of `parts` parts moves in one step. Several steps let copies overlap.
-constexpr std::size_t step_bytes(std::size_t part_bytes, std::size_t parts, std::size_t seats) {
+/// How much of each of `parts` parts moves in one step. Several steps let the copies of two ranks
+/// overlap, if each has a core.
+constexpr std::size_t step_bytes(std::size_t part_bytes, std::size_t parts, std::size_t seats,
+                                 bool crowded) {
   const std::size_t most = std::min(staging_bytes(seats) / staging_slots / parts, 128 * kib);
-  return round_down(std::min(std::max(part_bytes / 8, 16 * kib), most), cache_line);
+  return round_down(crowded ? most : std::min(std::max(part_bytes / 8, 16 * kib), most),
+                    cache_line);
 }
 
 inline constexpr std::size_t scratch_bytes = 128 * kib;

@@ -103,9 +103,9 @@ void Region::unpack(const std::byte* source) const {
                });
 }
 
-void Region::copy_to(const Region& destination) const {
+void Region::copy_to(const Region& destination, bool bypass_cache) const {
   if (starts_like(destination)) return;
-  if (contiguous()) return destination.write(data());
+  if (contiguous()) return destination.write(data(), {.bypass_cache = bypass_cache});
   if (destination.contiguous()) return read(destination.data());
   std::array<std::byte, 16 * kib> buffer;
   for (std::size_t i = 0; i * buffer.size() < bytes_; ++i) {

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstring>
 
+#include "core/copy.hpp"
 #include "plait/core/tensor.hpp"
 
 namespace plait {
@@ -58,8 +59,15 @@ class Region {
     }
   }
 
+  void write(std::byte* source, CopyHints hints) const {
+    if (empty()) return;
+    if (contiguous()) return copy_bytes(data(), source, bytes_, hints);
+    unpack(source);
+    if (hints.claim_source) claim(source, bytes_);
+  }
+
   /// Does nothing when both are the same elements.
-  void copy_to(const Region& destination) const;
+  void copy_to(const Region& destination, bool bypass_cache = false) const;
 
   /// Whether both begin at the same element and go on alike.
   [[nodiscard]] bool starts_like(const Region& other) const {
@@ -108,7 +116,6 @@ constexpr std::size_t round_down(std::size_t value, std::size_t unit) {
   return value / unit * unit;
 }
 
-inline constexpr std::size_t cache_line = 64;
 inline constexpr std::size_t kib = 1024;
 inline constexpr std::size_t mib = kib * kib;
 

@@ -104,6 +104,23 @@ CONFORMANCE(alltoall_takes_uneven_parts) {
   });
 }
 
+CONFORMANCE(repeated_copies_try_each_route) {
+  constexpr std::size_t count = 40'000;
+  for (int round = 0; round < 3; ++round) {
+    const Floats in(count, Storage::plain, sent(comm.rank(), round));
+    const List all(comm.size(), [](int /*rank*/) { return Floats(count, Storage::plain); });
+    comm.allgather(in.view(), all.views);
+    for (int rank = 0; rank < comm.size(); ++rank) {
+      EXPECT_TRUE(all.tensors[rank].holds(sent(rank, round)));
+    }
+    const Floats out(count, Storage::plain);
+    const Work sending = comm.isend(in.view(), (comm.rank() + 1) % comm.size());
+    const int left = comm.recv(out.view(), (comm.rank() + comm.size() - 1) % comm.size());
+    sending.wait();
+    EXPECT_TRUE(out.holds(sent(left, round)));
+  }
+}
+
 CONFORMANCE(inputs_and_outputs_may_overlap) {
   for (const std::size_t count : {std::size_t{5}, sizes(comm).back()}) {
     const auto parts = [&](const std::function<Values(int)>& part) -> Values {

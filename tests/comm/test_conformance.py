@@ -1,10 +1,10 @@
 """The C++ conformance suite on real processes: in shared memory, and over each engine."""
 
-import shutil
 import sys
 from pathlib import Path
 
 import pytest
+from support.launchers import mpirun_across, needs_module
 from support.processes import network, run_program, run_programs
 
 HERE = Path(__file__).parent
@@ -24,15 +24,14 @@ def test_in_shared_memory(ranks, single_copy):
 
 @pytest.mark.parametrize("layout", LAYOUTS, ids=str)
 def test_over_gloo(layout):
-    pytest.importorskip("torch")
+    needs_module("torch")
     results = run_programs(layout, rank_command("gloo", len(layout)), timeout=180)
     assert all("PASSED" in result.stdout for result in results)
 
 
-@pytest.mark.skipif(not shutil.which("ompi_info"), reason="needs Open MPI")
 @pytest.mark.parametrize("layout", LAYOUTS, ids=str)
 def test_over_mpi(layout):
     with network(len(layout)) as made:
-        command = made.mpirun(layout, rank_command("mpi", len(layout)))
+        command = mpirun_across(made, layout, *rank_command("mpi", len(layout)))
         result = run_program(command, timeout=180)
     assert result.stdout.count("PASSED") == sum(layout)

@@ -1,3 +1,3 @@
 plait_add_test(core
-  SOURCES reduce_test.cpp region_test.cpp settings_test.cpp tensor_test.cpp
+  SOURCES copy_test.cpp reduce_test.cpp region_test.cpp settings_test.cpp tensor_test.cpp
   LIBRARIES hwy::hwy)

@@ -35,7 +35,8 @@ TEST(Reduce, NarrowFloatsAreSummedInFloat32) {
 }
 
 TEST(Reduce, IntegerAveragesAreExact) {
-  EXPECT_EQ(reduced<std::int64_t>(DType::int64, Op::avg, {INT64_MAX, INT64_MAX - 2}, 2), INT64_MAX - 1);
+  EXPECT_EQ(reduced<std::int64_t>(DType::int64, Op::avg, {INT64_MAX, INT64_MAX - 2}, 2),
+            INT64_MAX - 1);
   EXPECT_EQ(reduced<std::int8_t>(DType::int8, Op::avg, {-100, -101}, 2), -100);
 }
 
@@ -82,10 +83,13 @@ void level_nans(Bytes& bytes, Widen widen) {
 }
 
 Bytes comparable(DType dtype, Bytes bytes) {
-  if (dtype == DType::float16 || dtype == DType::complex32) level_nans<std::uint16_t>(bytes, Float16::widen);
+  if (dtype == DType::float16 || dtype == DType::complex32)
+    level_nans<std::uint16_t>(bytes, Float16::widen);
   if (dtype == DType::bfloat16) level_nans<std::uint16_t>(bytes, BFloat16::widen);
-  if (dtype == DType::float32 || dtype == DType::complex64) level_nans<float>(bytes, std::identity());
-  if (dtype == DType::float64 || dtype == DType::complex128) level_nans<double>(bytes, std::identity());
+  if (dtype == DType::float32 || dtype == DType::complex64)
+    level_nans<float>(bytes, std::identity());
+  if (dtype == DType::float64 || dtype == DType::complex128)
+    level_nans<double>(bytes, std::identity());
   return bytes;
 }
 
@@ -120,9 +124,11 @@ TEST(Reduce, EveryInstructionSetAgreesWithTheScalarCode) {
         } catch (const Error&) {
           continue;
         }
-        SCOPED_TRACE(testing::Message() << hwy::TargetName(target) << ' ' << info(dtype).name << ' ' << name(op));
+        SCOPED_TRACE(testing::Message()
+                     << hwy::TargetName(target) << ' ' << info(dtype).name << ' ' << name(op));
         expect_same_as_scalar(
-            {dtype, op, op == Op::premul_sum ? weights.data() : nullptr, op == Op::avg ? 3 : 1}, random);
+            {dtype, op, op == Op::premul_sum ? weights.data() : nullptr, op == Op::avg ? 3 : 1},
+            random);
       }
     }
   }

@@ -17,7 +17,9 @@ struct RandomView {
   std::uint32_t element;
 
   explicit RandomView(std::mt19937& random)
-      : shape(1 + random() % 6), strides(shape.size()), element(std::array{1, 2, 3, 4, 8, 16}[random() % 6]) {
+      : shape(1 + random() % 6),
+        strides(shape.size()),
+        element(std::array{1, 2, 3, 4, 8, 16}[random() % 6]) {
     std::vector<std::size_t> order(shape.size());
     std::iota(order.rbegin(), order.rend(), 0);
     if (random() % 2 == 0) std::ranges::shuffle(order, random);
@@ -47,7 +49,8 @@ TEST(Region, ReadsAndWritesAnyRangeOfAnyView) {
   for (int trial = 0; trial < 2000; ++trial) {
     const RandomView layout(random);
     std::vector<std::uint8_t> memory(layout.span);
-    const TensorView view(&memory[layout.origin], {DType::opaque, layout.element}, layout.shape, layout.strides);
+    const TensorView view(&memory[layout.origin], {DType::opaque, layout.element}, layout.shape,
+                          layout.strides);
     const std::size_t offset = random() % view.bytes();
     const Region part = Region(view).slice(offset, 1 + random() % view.bytes());
     std::vector<std::uint8_t> written(part.bytes());

@@ -40,7 +40,8 @@ TEST(Settings, NameTheVariableThatMakesNoSense) {
 TEST(Settings, CanPrintWhereAnErrorCameFrom) {
   const Variable traces("PLAIT_STACK_TRACES", "1");
   testing::internal::CaptureStderr();
-  EXPECT_THAT([] { plugin_symbol("absent", "x"); }, ThrowsMessage<Error>(HasSubstr("no absent plug-in")));
+  EXPECT_THAT([] { plugin_symbol("absent", "x"); },
+              ThrowsMessage<Error>(HasSubstr("no absent plug-in")));
   EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("plait::Error::Error"));
 }
 

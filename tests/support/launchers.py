@@ -21,5 +21,15 @@ def needs_program(name):
 
 def mpirun(size, *command):
     """The command line that runs `command` on `size` ranks of Open MPI."""
-    options = ["--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
-    return [needs_program("mpirun"), *options, "-n", size, *command]
+    return [*_mpirun(), "-n", size, *command]
+
+
+def mpirun_across(network, counts, *command):
+    """The same with so many ranks on each host of a network."""
+    variables = [f"{name}={value}" for name, value in network.mpi_variables().items()]
+    ranks = network.mpi_ranks(counts, *command)
+    return network.switch.command("env", *variables, *_mpirun(), *ranks)
+
+
+def _mpirun():
+    return [needs_program("mpirun"), "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]

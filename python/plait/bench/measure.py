@@ -12,7 +12,6 @@ from plait.bench import launch
 from plait.bench.cases import Case
 from plait.bench.comparison import Round, read_rounds
 from plait.bench.installation import Installation, MissingError
-from plait.bench.peers import mca
 from plait.bench.ranks import Job
 
 _COMMON = {
@@ -48,16 +47,9 @@ class NativeJob:
 
     def between_hosts(self, network: Network) -> Timing:
         """One rank on each host, under Open MPI. Its launcher runs on the switch."""
-        interfaces = {host.interface for host in network.hosts}
-        over_tcp = mca(btl="self,tcp", btl_tcp_if_include=",".join(interfaces)) | {
-            "PMIX_MCA_ptl_tcp_remote_connections": "1",
-            "PMIX_MCA_ptl_tcp_if_include": network.switch.interface,
-        }
         with launch.workspace(len(network.hosts)) as folder:
-            ranks = []
-            for host in network.hosts:
-                ranks += [":", "-n", "1", *host.command(*self._program(folder, "engine"))]
-            return self._run(folder, network.switch, ranks[1:], over_tcp)
+            ranks = network.mpi_ranks([1] * len(network.hosts), *self._program(folder, "engine"))
+            return self._run(folder, network.switch, ranks, network.mpi_variables())
 
     def _program(self, folder: Path, mode: str) -> list[str]:
         return [
