@@ -23,8 +23,9 @@ constexpr std::chrono::years never{50};
 
 class BackendEngine final : public Engine, public std::enable_shared_from_this<BackendEngine> {
  public:
-  explicit BackendEngine(c10::intrusive_ptr<c10d::Backend> backend)
-      : backend_(std::move(backend)),
+  BackendEngine(BackendMaker make, const std::string& name, int rank, int size)
+      : make_(std::move(make)),
+        backend_(make_(name, rank, size)),
         traits_{.name = backend_->getBackendName(),
                 .max_tag = std::numeric_limits<int>::max(),
                 .needs_polling = false,
@@ -34,6 +35,11 @@ class BackendEngine final : public Engine, public std::enable_shared_from_this<B
 
   std::unique_ptr<Transfer> start(std::span<const Message> messages,
                                   std::function<void()> on_done) override;
+
+  /// Gloo stops reading a connection for good when data comes for a cancelled receive.
+  std::shared_ptr<Engine> split(std::uint64_t id, int rank, int size) override {
+    return std::make_shared<BackendEngine>(make_, c10::str("split-", id), rank, size);
+  }
 
   /// Ends the wait for `work`.
   void cancel(c10d::Work& work) noexcept {
@@ -54,6 +60,7 @@ class BackendEngine final : public Engine, public std::enable_shared_from_this<B
     return backend_->recv(bytes, message.peer, message.tag);
   }
 
+  BackendMaker make_;
   c10::intrusive_ptr<c10d::Backend> backend_;
   Traits traits_;
   std::mutex posting_;  ///< A c10d backend takes calls from one thread at a time.
@@ -172,8 +179,8 @@ std::unique_ptr<Transfer> BackendEngine::start(std::span<const Message> messages
 
 }  // namespace
 
-std::shared_ptr<Engine> make_backend_engine(c10::intrusive_ptr<c10d::Backend> backend) {
-  return std::make_shared<BackendEngine>(std::move(backend));
+std::shared_ptr<Engine> make_backend_engine(BackendMaker make, int rank, int size) {
+  return std::make_shared<BackendEngine>(std::move(make), "engine", rank, size);
 }
 
 }  // namespace plait::pytorch

@@ -47,8 +47,12 @@ class StoreBootstrap final : public Bootstrap {
   }
 
   std::shared_ptr<Engine> make_engine() override {
-    const StorePtr store = c10::make_intrusive<c10d::PrefixStore>(meeting_ + "/engine", store_);
-    return make_backend_engine(host_.make_engine(store, rank_, size_, timeout_));
+    const auto make = [make_engine = host_.make_engine, store = store_, meeting = meeting_,
+                       timeout = timeout_](const std::string& name, int rank, int size) {
+      return make_engine(c10::make_intrusive<c10d::PrefixStore>(meeting + "/" + name, store), rank,
+                         size, timeout);
+    };
+    return make_backend_engine(make, rank_, size_);
   }
 
   /// Rank 0 often serves the store, so it goes on only when the others have read all they need.

@@ -6,6 +6,12 @@
 
 namespace plait::comm {
 
+Channel::Channel(std::shared_ptr<Engine> engine, int rank, int size)
+    : network_(std::make_shared<Network>()), rank_(rank) {
+  network_->engine = std::move(engine);
+  for (int other = 0; other < size; ++other) ends_.push_back({other, 0});
+}
+
 Channel::End Channel::new_end() const {
   const int number = network_->channels_used++;
   if (number >= traits().max_tag / uses) {

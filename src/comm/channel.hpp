@@ -12,7 +12,7 @@
 
 namespace plait::comm {
 
-/// An engine, shared by a communicator and all that are split from it.
+/// An engine, which a communicator may share with those that are split from it.
 struct Network {
   std::shared_ptr<Engine> engine;
   std::atomic<int> channels_used{1};
@@ -30,6 +30,8 @@ class Channel {
 
   static constexpr std::size_t largest_message = std::size_t{1} << 30;
 
+  /// The first channel of a new network.
+  Channel(std::shared_ptr<Engine> engine, int rank, int size);
   Channel(std::shared_ptr<Network> network, std::vector<End> ends, int rank)
       : network_(std::move(network)), ends_(std::move(ends)), rank_(rank) {}
 

@@ -73,6 +73,15 @@ std::string job_name(const Launcher& launcher) {
                      meetings++);
 }
 
+/// Open MPI counts ranks in separate network namespaces as local. They can only reach it if it
+/// listens beyond loopback.
+bool may_span_namespaces(const Launcher& launcher) {
+  const auto address = environment_text("PMIX_SERVER_URI2");
+  return std::string_view(launcher.rank).starts_with("OMPI_") && address &&
+         address->find("://127.") == std::string::npos &&
+         address->find("://[::1]") == std::string::npos;
+}
+
 class Alone final : public Bootstrap {
  public:
   [[nodiscard]] int rank() const override { return 0; }
@@ -96,7 +105,7 @@ Launch Launch::from_environment() {
   }
   const auto here = environment_text(launcher->ranks_here);
   return {launcher->name, static_cast<int>(rank), static_cast<int>(size),
-          !here || *here == std::to_string(size)};
+          (!here || *here == std::to_string(size)) && !may_span_namespaces(*launcher)};
 }
 
 namespace comm {

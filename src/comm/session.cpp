@@ -64,7 +64,7 @@ std::shared_ptr<Group> meet(Bootstrap& bootstrap, Seconds timeout,
   const int rank = bootstrap.rank();
   check_rank(rank, bootstrap.size(), "rank");
   const Hello own{protocol_version, shm::own_address(),
-                  inheritance ? inheritance->end : Channel::End{rank, 0}, version_hash()};
+                  inheritance ? inheritance->end : Channel::End{}, version_hash()};
   const auto hellos = exchange(bootstrap, own, timeout);
 
   // A rank is on this host if its socket answers, whatever its host name says.
@@ -97,15 +97,19 @@ std::shared_ptr<Group> meet(Bootstrap& bootstrap, Seconds timeout,
 
   std::optional<Channel> channel;
   if (topology.hosts() > 1) {
-    auto network = inheritance ? inheritance->network : std::make_shared<Network>();
-    if (!inheritance) network->engine = bootstrap.make_engine();
-    if (!network->engine) {
+    auto engine =
+        inheritance ? inheritance->network->engine->split(seatings[0].board, rank, topology.size())
+                    : bootstrap.make_engine();
+    if (engine) {
+      channel.emplace(std::move(engine), rank, topology.size());
+    } else if (inheritance) {
+      channel.emplace(inheritance->network, std::move(ends), rank);
+    } else {
       fail(ErrorCode::unavailable,
            "the ranks are on {} hosts (or under different users or network namespaces), and there "
            "is no engine between them; start them with mpirun, or through torch.distributed",
            topology.hosts());
     }
-    channel.emplace(std::move(network), std::move(ends), rank);
   }
   if (!segment) segment = fetch_board(*peers[0], leader, seatings[leader].board, timeout);
   Board board(std::move(segment), topology.seats(), topology.seat());

@@ -25,7 +25,7 @@ def test_in_shared_memory(ranks, single_copy):
 @pytest.mark.parametrize("layout", LAYOUTS, ids=str)
 def test_over_gloo(layout):
     needs_module("torch")
-    results = run_programs(layout, rank_command("gloo", len(layout)), timeout=180)
+    results = run_programs(layout, rank_command("gloo", len(layout)), timeout=120)
     assert all("PASSED" in result.stdout for result in results)
 
 
@@ -33,5 +33,5 @@ def test_over_gloo(layout):
 def test_over_mpi(layout):
     with network(len(layout)) as made:
         command = mpirun_across(made, layout, *rank_command("mpi", len(layout)))
-        result = run_program(command, timeout=180)
+        result = run_program(command, timeout=120)
     assert result.stdout.count("PASSED") == sum(layout)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <span>
@@ -55,6 +56,13 @@ class Engine {
   /// call `on_done`, after `test` has begun to return true or to throw.
   virtual std::unique_ptr<Transfer> start(std::span<const Message> messages,
                                           std::function<void()> on_done) = 0;
+
+  /// An engine of its own for a group that is split from this one's, or null if the two may share
+  /// this one. They may if a cancelled message never holds up others. The `size` ranks of the new
+  /// group call it together, with an `id` that no other group has.
+  virtual std::shared_ptr<Engine> split(std::uint64_t /*id*/, int /*rank*/, int /*size*/) {
+    return nullptr;
+  }
 };
 
 /// How the ranks of a new communicator first meet.
