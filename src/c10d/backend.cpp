@@ -29,7 +29,8 @@ Backend::Backend(const StorePtr& store, int rank, int size, std::chrono::millise
                  std::vector<std::int64_t> global_ranks, Host host)
     : compat::Backend(rank, size), host_(std::move(host)) {
   try {
-    group_ = Group::make(connect(store, rank, size, timeout, host_), std::move(global_ranks));
+    group_ = Group::make(connect(store, rank, size, timeout, host_), std::move(global_ranks),
+                         host_.unlocked);
   } catch (const Error&) {
     std::rethrow_exception(to_c10_error(std::current_exception()));
   }

@@ -3,8 +3,10 @@
 #include <c10/util/StringUtil.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <mutex>
+#include <ranges>
 #include <thread>
 #include <utility>
 
@@ -28,14 +30,16 @@ Registry& registry() {
 
 }  // namespace
 
-Group::Group(Communicator communicator, std::vector<std::int64_t> global_ranks)
+Group::Group(Communicator communicator, std::vector<std::int64_t> global_ranks, Unlocked unlocked)
     : communicator_(std::move(communicator)),
       global_ranks_(std::move(global_ranks)),
+      unlocked_(unlocked),
       owner_(getpid()) {}
 
 std::shared_ptr<Group> Group::make(Communicator communicator,
-                                   std::vector<std::int64_t> global_ranks) {
-  std::shared_ptr<Group> group(new Group(std::move(communicator), std::move(global_ranks)));
+                                   std::vector<std::int64_t> global_ranks, Unlocked unlocked) {
+  std::shared_ptr<Group> group(
+      new Group(std::move(communicator), std::move(global_ranks), unlocked));
   const std::scoped_lock lock(registry().mutex);
   std::erase_if(registry().groups, [](const auto& other) { return other.expired(); });
   registry().groups.push_back(group);
@@ -52,7 +56,10 @@ std::vector<std::shared_ptr<Group>> Group::all() {
 }
 
 std::exception_ptr Group::translate(const std::exception_ptr& error) const {
-  if (global_ranks_.empty()) return to_c10_error(error);
+  if (std::ranges::equal(global_ranks_,
+                         std::views::iota(0, static_cast<int>(global_ranks_.size())))) {
+    return to_c10_error(error);
+  }
   return to_c10_error(error, c10::str(" (ranks count within the subgroup of global ranks ",
                                       c10::Join(", ", global_ranks_), ")"));
 }

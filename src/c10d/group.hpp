@@ -1,5 +1,6 @@
 #pragma once
 
+#include <c10/util/FunctionRef.h>
 #include <sys/types.h>
 
 #include <atomic>
@@ -14,6 +15,9 @@
 
 namespace plait::pytorch {
 
+/// Runs an action without the host program's global lock, which callbacks may need.
+using Unlocked = void (*)(c10::function_ref<void()>);
+
 /// A communicator, and what is under way on it. A backend and its Work objects share it.
 class Group {
  public:
@@ -27,7 +31,7 @@ class Group {
 
   /// `global_ranks` is empty for the default group.
   static std::shared_ptr<Group> make(Communicator communicator,
-                                     std::vector<std::int64_t> global_ranks);
+                                     std::vector<std::int64_t> global_ranks, Unlocked unlocked);
 
   /// The groups that this process made and still has.
   static std::vector<std::shared_ptr<Group>> all();
@@ -48,6 +52,8 @@ class Group {
     }
   }
 
+  void unlocked(c10::function_ref<void()> action) const { unlocked_(action); }
+
   /// Leaves the group soon, whatever the other ranks do. Does nothing in a forked child.
   void leave() const noexcept;
 
@@ -56,10 +62,11 @@ class Group {
   Tally futures;   ///< Calls whose future was handed out before they were done.
 
  private:
-  Group(Communicator communicator, std::vector<std::int64_t> global_ranks);
+  Group(Communicator communicator, std::vector<std::int64_t> global_ranks, Unlocked unlocked);
 
   Communicator communicator_;
   std::vector<std::int64_t> global_ranks_;
+  Unlocked unlocked_;
   pid_t owner_;
 };
 

@@ -142,6 +142,10 @@ void Operands::add_delivery(at::Tensor tensor, at::Tensor value) {
 }
 
 TensorView Operands::use(const at::Tensor& tensor, bool reads, bool writes) {
+  // FSDP frees the storage under live tensors.
+  TORCH_CHECK_VALUE(tensor.numel() == 0 || !tensor.has_storage() || tensor._is_zerotensor() ||
+                        tensor.storage().nbytes() > 0,
+                    "Plait: got a tensor of shape ", tensor.sizes(), " whose storage was freed");
   if (!is_plain(tensor)) return stage(tensor, reads, writes);
   if (keep_) storages_.push_back(tensor.storage());
   return host_view(tensor, writes);
@@ -160,13 +164,14 @@ TensorView Operands::stage(const at::Tensor& tensor, bool reads, bool writes) {
 
 void Operands::follow_stream(c10::Device device) {
   if (device.is_cpu()) return;
-  auto event = std::ranges::find(events_, device, &c10::Event::device);
-  if (event == events_.end()) event = events_.emplace(event, device.type());
-  event->record(c10::impl::VirtualGuardImpl(device.type()).getStream(device));
+  const c10::Stream stream = c10::impl::VirtualGuardImpl(device.type()).getStream(device);
+  auto mark = std::ranges::find(marks_, stream, &Mark::stream);
+  if (mark == marks_.end()) mark = marks_.insert(mark, {stream, c10::Event(device.type())});
+  mark->event.record(stream);
 }
 
 void Operands::await_streams() const {
-  for (const c10::Event& event : events_) event.synchronize();
+  for (const Mark& mark : marks_) mark.event.synchronize();
 }
 
 void Operands::copy_back() {
@@ -174,13 +179,20 @@ void Operands::copy_back() {
   const std::vector<Delivery> deliveries = std::exchange(deliveries_, {});
   // Streams of our own: the caller's may be busy with work that was queued after the call.
   std::vector<c10::Stream> streams;
-  for (const c10::Event& event : events_) {
-    const c10::impl::VirtualGuardImpl runtime(event.device_type());
-    streams.push_back(runtime.getStreamFromGlobalPool(event.device(), /*isHighPriority=*/true));
+  for (const auto& [stream, event] : marks_) {
+    const c10::impl::VirtualGuardImpl runtime(stream.device_type());
+    streams.push_back(runtime.getStreamFromGlobalPool(stream.device(), /*isHighPriority=*/true));
     event.block(streams.back());
   }
   const c10::MultiStreamGuard guard(streams);
-  for (const auto& [tensor, value] : deliveries) tensor.copy_(value, /*non_blocking=*/true);
+  for (const auto& [tensor, value] : deliveries) {
+    tensor.copy_(value, /*non_blocking=*/true);
+    if (!tensor.is_sparse() || marks_.empty()) continue;
+    // It got new memory on our stream, which must not be reused while the caller's reads it.
+    for (const at::Tensor& part : {tensor._indices(), tensor._values()}) {
+      part.record_stream(marks_.front().stream);
+    }
+  }
   for (const c10::Stream& stream : streams) stream.synchronize();
 }
 

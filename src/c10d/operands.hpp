@@ -2,6 +2,7 @@
 
 #include <ATen/core/Tensor.h>
 #include <c10/core/Event.h>
+#include <c10/core/Stream.h>
 #include <c10/util/SmallVector.h>
 
 #include <vector>
@@ -36,7 +37,7 @@ class Operands {
   void follow_stream(c10::Device device);
 
   /// Whether `await_streams` has anything to wait for.
-  [[nodiscard]] bool uses_streams() const { return !events_.empty(); }
+  [[nodiscard]] bool uses_streams() const { return !marks_.empty(); }
 
   /// Returns when the views may be used.
   void await_streams() const;
@@ -60,6 +61,12 @@ class Operands {
     at::Tensor value;
   };
 
+  /// A caller's stream, and how far it must get before the call.
+  struct Mark {
+    c10::Stream stream;
+    c10::Event event;
+  };
+
   TensorView use(const at::Tensor& tensor, bool reads, bool writes);
   TensorView stage(const at::Tensor& tensor, bool reads, bool writes);
   void add_input(const at::Tensor& tensor);
@@ -70,7 +77,7 @@ class Operands {
   Tensors inputs_;
   Tensors results_;
   std::vector<Delivery> deliveries_;
-  std::vector<c10::Event> events_;
+  std::vector<Mark> marks_;
 };
 
 /// A view of a strided CPU tensor's memory, which the caller owns.

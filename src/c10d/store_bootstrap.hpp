@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "c10d/compat.hpp"
+#include "c10d/group.hpp"
 #include "plait/comm/communicator.hpp"
 
 namespace plait::pytorch {
@@ -26,8 +27,7 @@ struct Host {
   /// Called during waits for the store. What it throws ends them.
   InterruptHook check_interrupt = nullptr;
 
-  /// Runs an action without the host's global lock, which callbacks that it waits for may need.
-  void (*unlocked)(c10::function_ref<void()>) = [](c10::function_ref<void()> action) { action(); };
+  Unlocked unlocked = [](c10::function_ref<void()> action) { action(); };
 };
 
 /// The communicator of the ranks that meet through `store`. The store may hold the keys of earlier

@@ -33,13 +33,10 @@ AsyncCall::AsyncCall(std::shared_ptr<Group> group, CallName name, std::uint64_t 
                    at::hasCallbacks() ? name.title : nullptr, profiled_inputs(operands)),
       group_(std::move(group)),
       sequence_number_(sequence_number),
-      operands_(std::move(operands)) {
-  ++tally().begun;
-}
+      operands_(std::move(operands)) {}
 
 Group::Tally& AsyncCall::tally() const {
-  const bool only_waits = opType_ == c10d::OpType::RECV || opType_ == c10d::OpType::RECVANYSOURCE ||
-                          opType_ == c10d::OpType::COALESCED;
+  const bool only_waits = opType_ == c10d::OpType::RECV || opType_ == c10d::OpType::RECVANYSOURCE;
   return only_waits ? group_->receives : group_->calls;
 }
 
@@ -48,16 +45,28 @@ void AsyncCall::follow(plait::Work part, Continuation next) {
     const std::scoped_lock lock(mutex_);
     ++unfinished_;
   }
+  const bool continues = next != nullptr;
+  if (continues) next_ = std::move(next);
   parts_.push_back(std::move(part));
-  parts_.back().then([self = c10::intrusive_ptr<AsyncCall>::reclaim_copy(this),
-                      next = std::move(next)](std::exception_ptr error) {
-    try {
-      if (!error && next) next(self->operands_);
-    } catch (...) {
-      error = std::current_exception();
-    }
-    self->end_part(error);
+  ++tally().begun;
+  c10::raw::intrusive_ptr::incref(this);
+  parts_.back().then([this, continues](const std::exception_ptr& error) {
+    const std::shared_ptr<Group> group = group_;
+    Group::Tally& parts = tally();
+    end_part(continues && !error ? run_next() : error);
+    // Callbacks and the release of tensors enter Python, so a rank that exits waits for both.
+    c10::raw::intrusive_ptr::decref(this);
+    ++parts.ended;
   });
+}
+
+std::exception_ptr AsyncCall::run_next() {
+  try {
+    std::exchange(next_, nullptr)(operands_);
+    return nullptr;
+  } catch (...) {
+    return std::current_exception();
+  }
 }
 
 void AsyncCall::follow(AsyncCall& other) {
@@ -108,8 +117,6 @@ void AsyncCall::complete() {
     fulfil(*future);
   }
   if (outcome_future) fulfil_outcome(*outcome_future);
-  // Last, so that a rank that is leaving waits for the futures' callbacks.
-  ++tally().ended;
 }
 
 void AsyncCall::fulfil(c10::ivalue::Future& future) const {
@@ -129,8 +136,11 @@ void AsyncCall::fulfil_outcome(c10::ivalue::Future& future) const {
 }
 
 bool AsyncCall::isCompleted() {
-  // Asking a part moves it along.
-  return std::ranges::all_of(parts_, &plait::Work::done) && is_complete();
+  if (is_complete()) return true;
+  // Asking a part moves it along, which may wait for a thread that needs the host's lock.
+  bool done = false;
+  group_->unlocked([&] { done = std::ranges::all_of(parts_, &plait::Work::done); });
+  return done && is_complete();
 }
 
 bool AsyncCall::is_complete() const {
@@ -169,7 +179,7 @@ bool AsyncCall::wait(std::chrono::milliseconds timeout) {
         part.wait(left);
       } catch (const Error& error) {
         // A part's own error reaches `error_` through its callback.
-        if (!part.done() || is_interrupt(error)) {
+        if (is_interrupt(error) || !(part.error() || is_complete())) {
           std::rethrow_exception(group_->translate(std::current_exception()));
         }
       }

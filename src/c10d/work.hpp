@@ -33,7 +33,8 @@ class AsyncCall final : public compat::Work {
   AsyncCall(std::shared_ptr<Group> group, CallName name, std::uint64_t sequence_number,
             Operands operands);
 
-  /// Adds a part. When it has succeeded, `next` runs before any later collective.
+  /// Adds a part. When it has succeeded, `next` runs before any later collective. Only one part of
+  /// a call may have a `next`.
   void follow(plait::Work part, Continuation next = {});
 
   /// Adds the parts and the results of another call.
@@ -59,6 +60,7 @@ class AsyncCall final : public compat::Work {
  private:
   [[nodiscard]] Group::Tally& tally() const;
   [[nodiscard]] bool is_complete() const;
+  std::exception_ptr run_next();
   void end_part(const std::exception_ptr& error);
   void complete();
   void fulfil(c10::ivalue::Future& future) const;
@@ -68,6 +70,7 @@ class AsyncCall final : public compat::Work {
   std::uint64_t sequence_number_;
   Operands operands_;
   c10::SmallVector<plait::Work, 1> parts_;
+  Continuation next_;
 
   // Guarded by the base class's mutex until `settled_`, and constant from then on.
   int unfinished_ = 1;  ///< The parts, and the seal.
