@@ -99,8 +99,9 @@ def report(results: dict[str, Result]) -> None:
 def worker(rank: int, size: int, epochs: int, folder: str, data: tuple[Digits, Digits]) -> None:
     results = {}
     for backend in BACKENDS:
+        if rank == 0:
+            print(f'\ninit_process_group("{backend}")', flush=True)
         dist.init_process_group(backend, f"file://{folder}/{backend}", rank=rank, world_size=size)
-        say(f'\ninit_process_group("{backend}")')
         results[backend] = train(*data, epochs)
         dist.destroy_process_group()
     if rank == 0:
