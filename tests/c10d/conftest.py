@@ -1,6 +1,10 @@
 import importlib
+import os
 
 import pytest
+
+# Asking the CUDA runtime whether it has a device would make it unusable in forked ranks.
+os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
 
 pytest.register_assert_rewrite("c10d.conformance", "c10d.harness")
 
