@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "comm/call.hpp"
-#include "comm/copy_chooser.hpp"
+#include "comm/chooser.hpp"
 #include "core/region.hpp"
 #include "plait/core/error.hpp"
 #include "shm/bell.hpp"
@@ -74,7 +74,7 @@ class Board {
 
   /// One more than the seat that holds the group's failure, or 0.
   [[nodiscard]] std::atomic<int>& failed_by() const { return common().failed_by; }
-  [[nodiscard]] CopyChooser::ByUseAndSize<CopyChooser::Costs>& copy_costs() const {
+  [[nodiscard]] Chooser::ByUseAndSize<Chooser::Costs>& copy_costs() const {
     return common().copy_costs;
   }
   [[nodiscard]] Seat& seat(int index) const { return *reinterpret_cast<Seat*>(area(index)); }
@@ -91,7 +91,7 @@ class Board {
  private:
   struct Common {
     std::atomic<int> failed_by;
-    alignas(line_pair) CopyChooser::ByUseAndSize<CopyChooser::Costs> copy_costs;
+    alignas(line_pair) Chooser::ByUseAndSize<Chooser::Costs> copy_costs;
   };
 
   static constexpr std::size_t page = 4 * kib;

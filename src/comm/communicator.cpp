@@ -70,7 +70,7 @@ std::string Communicator::engine() const {
   return channel ? channel->traits().name : "";
 }
 
-void Communicator::run(const Collective& call) const { session_->queue->run(call); }
+void Communicator::execute(const comm::Arguments& call) const { session_->queue->run(call); }
 
 Work Communicator::start(Collective call, std::function<void()> prepare) const {
   return Work(session_->queue->start(std::move(call), std::move(prepare)));

@@ -20,6 +20,7 @@ struct Envelope {
   Kind kind = Kind::message;
   bool readable = false;  ///< An offer that gives its location.
   bool strided = false;
+  bool uncached = false;  ///< Its cells are written past the caches.
   std::uint32_t id = 0;
   ElementType type{};
   std::int64_t tag = 0;

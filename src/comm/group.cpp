@@ -182,14 +182,13 @@ void Group::pull(int seat, shm::Location location, const Region& destination,
   const auto resident = location.segment != 0 ? map(seat, location, patience) : nullptr;
   const bool bounces = !resident && !destination.contiguous();
   std::vector<std::byte> bounce(bounces ? tuning::scratch_bytes : 0);
-  // In pieces, so that even a huge copy hears Ctrl-C.
-  const std::size_t piece = bounces ? bounce.size() : 256 * mib;
+  const std::size_t piece = bounces ? bounce.size() : tuning::longest_run;
   for (std::size_t at = 0; at < destination.bytes(); at += piece) {
     const Region part = destination.slice(at, piece);
     if (at != 0) patience();
     if (resident) {
       part.write(resident.get() + at,
-                 {.bypass_cache = destination.bytes() >= tuning::smallest_uncached});
+                 {.bypass_cache = destination.bytes() >= tuning::smallest_beyond_cache});
       continue;
     }
     std::byte* target = bounces ? bounce.data() : part.data();

@@ -34,7 +34,7 @@ class Group {
   Seat& own_seat;
   const std::optional<Channel> channel;  ///< Only when the group spans hosts.
   std::atomic<Seconds> timeout;
-  CopyChooser chooser{board.copy_costs()};
+  Chooser chooser{board.copy_costs()};
 
   // Set while the group forms.
   bool single_copy = false;  ///< Every rank of the host can read the others' private memory.
@@ -73,11 +73,6 @@ class Group {
 
   /// Whether this process can read `value` at an address in a rank's private memory.
   [[nodiscard]] bool can_read(int seat, std::uint64_t address, std::uint64_t value) const;
-
-  /// Whether the next copy of this kind and size should go through the kernel.
-  bool wants_single_copy(CopyChooser::Use use, std::size_t bytes) {
-    return single_copy && chooser.wants_single_copy(use, bytes);
-  }
 
   /// The address here of a place in a rank's shared heap, valid while the result lives.
   std::shared_ptr<std::byte> map(int seat, shm::Location location,

@@ -19,10 +19,18 @@ void Host::run(const Plan& plan, CollectiveWatch& watch) {
     finish_steps(0);
     std::ranges::fill(steps_seen_, std::uint64_t{number_ - 1} << 32);
   }
-  if (plan.pattern().reduces) {
-    reduce(plan);
-  } else {
-    copy(plan);
+  outputs_shown_ = false;
+  try {
+    if (plan.pattern().reduces) {
+      reduce(plan);
+    } else {
+      copy(plan);
+    }
+  } catch (...) {
+    for (const Region& output : plan.outputs) {
+      if (outputs_shown_ && output.contiguous()) shm::quarantine(output.data());
+    }
+    throw;
   }
 }
 
@@ -36,6 +44,16 @@ std::size_t Host::outgoing_bytes(const Plan& plan) const {
   std::size_t total = 0;
   for (const Region& part : plan.inputs) total += part.bytes();
   return total - plan.inputs[seat_].bytes();
+}
+
+Way Host::choose_way(const Plan& plan, bool allows_single_copy) {
+  return group_.chooser.choose(static_cast<Chooser::Use>(plan.call.kind), plan.call.bytes,
+                               allows_single_copy);
+}
+
+void Host::record_way(const Plan& plan, Way way, Clock::time_point start) {
+  group_.chooser.record(static_cast<Chooser::Use>(plan.call.kind), largest_part_, way,
+                        Clock::now() - start);
 }
 
 Host::Route Host::inline_route(const Plan& plan) const {

@@ -40,10 +40,11 @@ class Host {
 
  private:
   enum class Route : std::uint8_t {
-    tail,    ///< In the first line of the announcement.
-    body,    ///< In the rest of it.
-    staged,  ///< Through the staging buffer.
-    direct,  ///< Read in place, from the locations in the announcement.
+    tail,      ///< In the first line of the announcement.
+    body,      ///< In the rest of it.
+    staged,    ///< Through the staging buffer.
+    uncached,  ///< The same, written past the caches.
+    direct,    ///< In place, at the locations in the announcement.
   };
 
   /// An announcement's payload. A split input puts a table first: where each part ends.
@@ -53,16 +54,25 @@ class Host {
     std::byte* data;  ///< The part, or the locations.
 
     [[nodiscard]] bool is_inline() const { return route <= Route::body; }
+    [[nodiscard]] bool is_staged() const {
+      return route == Route::staged || route == Route::uncached;
+    }
     [[nodiscard]] shm::Location location(int index) const {
       return reinterpret_cast<const shm::Location*>(data)[index];
     }
   };
+
+  /// Whether a result is also written over the other ranks' operands, and how. That hands it to
+  /// them, and claims the cache lines (see `CopyHints`).
+  enum class Reply : std::uint8_t { none, cached, uncached };
 
   static constexpr std::uint32_t all_steps = 0xFFFFFFFF;
 
   // host.cpp: agreeing, and counting steps.
   [[nodiscard]] std::size_t table_bytes(const Plan& plan) const;
   [[nodiscard]] std::size_t outgoing_bytes(const Plan& plan) const;
+  Way choose_way(const Plan& plan, bool allows_single_copy);
+  void record_way(const Plan& plan, Way way, Clock::time_point start);
   [[nodiscard]] Route inline_route(const Plan& plan) const;
   bool announce(const Plan& plan, Route route);
   void check_calls(std::uint32_t number, const Call& own, const Plan* plan);
@@ -83,18 +93,22 @@ class Host {
 
   // host_copy.cpp
   void copy(const Plan& plan);
+  bool locate(const std::vector<Region>& parts, bool single_copy);
   Route copy_route(const Plan& plan);
+  void copy_own_part(const Plan& plan) const;
+  void gather_resident(const Plan& plan);
   [[nodiscard]] bool outgrows_cache(const Plan& plan) const;
   [[nodiscard]] shm::Location part_location(const Plan& plan, const Offer& offer) const;
   void read_unstaged(const Plan& plan);
-  void stream(const Plan& plan, bool staging);
+  void stream(const Plan& plan, Route route);
 
   // host_reduce.cpp
   void reduce(const Plan& plan);
   Route reduce_route(const Plan& plan);
   Reduction reduction_of(const Plan& plan);
-  void reduce_part(const Reduction& reduction, const Region& own, const Region& output, bool reply);
-  void reduce_staged(const Plan& plan, const Reduction& reduction);
+  void reduce_part(const Reduction& reduction, const Region& own, const Region& output,
+                   Reply reply);
+  void reduce_staged(const Plan& plan, const Reduction& reduction, bool uncached);
   void reduce_resident(const Plan& plan, const Reduction& reduction);
 
   Group& group_;
@@ -104,6 +118,7 @@ class Host {
   CollectiveWatch* watch_ = nullptr;
 
   std::uint32_t number_ = 0;
+  bool outputs_shown_ = false;     ///< Other ranks may be writing to them.
   std::optional<Call> unchecked_;  ///< The last call, if this rank only sent and did not wait.
   std::uint64_t largest_part_ = 0;
   std::vector<std::uint64_t> steps_seen_;

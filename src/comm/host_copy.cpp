@@ -1,73 +1,119 @@
 // Collectives that only move data. Each sender picks its own route, and its receivers follow.
 
+#include <bit>
+
 #include "comm/host.hpp"
 
 namespace plait::comm {
-namespace {
 
-CopyChooser::Use use_of(const Plan& plan) { return static_cast<CopyChooser::Use>(plan.call.kind); }
-
-}  // namespace
+/// Fills `locations_`. False if a part that another rank needs cannot be reached in place.
+bool Host::locate(const std::vector<Region>& parts, bool single_copy) {
+  locations_.clear();
+  for (const Region& part : parts) {
+    const bool stays = part.empty() || (parts.size() > 1 && &part == &parts[seat_]);
+    const auto location = stays ? shm::Location{} : expose(part, single_copy);
+    if (!location) return false;
+    locations_.push_back(*location);
+  }
+  return true;
+}
 
 Host::Route Host::copy_route(const Plan& plan) {
-  const std::size_t outgoing = outgoing_bytes(plan);
-  if (outgoing >= tuning::smallest_resident && !plan.aliased) {
-    const bool single_copy = group_.wants_single_copy(use_of(plan), plan.call.bytes);
-    locations_.clear();
-    for (const Region& part : plan.inputs) {
-      const bool stays =
-          part.empty() || (plan.pattern().split_input && &part == &plan.inputs[seat_]);
-      const auto location = stays ? shm::Location{} : expose(part, single_copy);
-      if (!location) break;
-      locations_.push_back(*location);
-    }
-    if (locations_.size() == plan.inputs.size()) return Route::direct;
+  if (plan.pattern().root_receives && plan.receives(seat_)) {
+    const auto is_large = [](const Region& part) {
+      return part.bytes() >= tuning::smallest_resident;
+    };
+    outputs_shown_ =
+        !plan.aliased && std::ranges::any_of(plan.outputs, is_large) && locate(plan.outputs, false);
+    return outputs_shown_ ? Route::direct : Route::tail;
   }
-  return table_bytes(plan) + outgoing <= tuning::largest_inline ? inline_route(plan)
-                                                                : Route::staged;
+  const std::size_t outgoing = outgoing_bytes(plan);
+  const bool in_place = outgoing >= tuning::smallest_resident && !plan.aliased;
+  if (in_place && locate(plan.inputs, false)) return Route::direct;
+  if (table_bytes(plan) + outgoing <= tuning::largest_inline) return inline_route(plan);
+  const bool readable =
+      in_place && group_.single_copy && std::ranges::all_of(plan.inputs, &Region::contiguous);
+  const Way way = choose_way(plan, readable);
+  if (way == Way::single_copy && readable && locate(plan.inputs, true)) return Route::direct;
+  return way == Way::uncached ? Route::uncached : Route::staged;
 }
 
 bool Host::outgrows_cache(const Plan& plan) const {
   return plan.call.bytes * (plan.pattern().may_be_uneven() ? seats_ : 1) >=
-         tuning::smallest_uncached;
+         tuning::smallest_beyond_cache;
+}
+
+void Host::copy_own_part(const Plan& plan) const {
+  if (!plan.from(seat_).empty()) plan.to(seat_).copy_to(plan.from(seat_), outgrows_cache(plan));
 }
 
 void Host::copy(const Plan& plan) {
-  const auto copy_own_part = [&] {
-    if (!plan.from(seat_).empty()) plan.to(seat_).copy_to(plan.from(seat_), outgrows_cache(plan));
-  };
-  if (seats_ == 1) return copy_own_part();
+  if (seats_ == 1) return copy_own_part(plan);
   const Route route = copy_route(plan);
-  if (!announce(plan, route)) return copy_own_part();
-  if (route <= Route::body) copy_own_part();
+  if (!announce(plan, route)) return copy_own_part(plan);
+  if (plan.pattern().root_receives && offer(plan, plan.call.root).route == Route::direct) {
+    return gather_resident(plan);
+  }
+  if (route <= Route::body) copy_own_part(plan);
 
-  bool any_staged = false;
-  bool any_resident = false;
-  bool any_single_copy = false;
+  // A bit for each `Way` by which parts come, and one for resident parts.
+  constexpr unsigned resident = 1U << 3;
+  unsigned ways = 0;
+  bool streams = route == Route::staged || route == Route::uncached;
   for (int distance = 1; distance < seats_; ++distance) {
     if (plan.from(neighbour(distance)).empty()) continue;
     const Offer theirs = offer(plan, neighbour(distance));
-    any_staged = any_staged || theirs.route == Route::staged;
-    if (theirs.route == Route::direct) {
-      (part_location(plan, theirs).segment != 0 ? any_resident : any_single_copy) = true;
-    }
     bytes_read.add(theirs.bytes);
+    if (theirs.is_inline()) continue;
+    streams = streams || theirs.is_staged();
+    const Way way = theirs.route == Route::staged ? Way::cached
+                    : theirs.is_staged()          ? Way::uncached
+                                                  : Way::single_copy;
+    const bool is_resident = !theirs.is_staged() && part_location(plan, theirs).segment != 0;
+    ways |= is_resident ? resident : 1U << static_cast<unsigned>(way);
   }
-  const bool timed = largest_part_ >= tuning::smallest_single_copy && !any_resident &&
-                     any_staged != any_single_copy;
+  const bool timed =
+      largest_part_ >= tuning::smallest_choice && ways < resident && std::has_single_bit(ways);
   const auto start = timed ? Clock::now() : Clock::time_point();
 
-  if (any_staged || route == Route::staged) stream(plan, route == Route::staged);
+  if (streams) stream(plan, route);
   read_unstaged(plan);
-  if (any_staged || any_resident || any_single_copy) finish_steps(all_steps);
+  if (ways != 0) finish_steps(all_steps);
   if (route == Route::direct) {
-    copy_own_part();
+    copy_own_part(plan);
     for (int distance = 1; distance < seats_; ++distance) {
       if (!plan.to(neighbour(distance)).empty()) await_steps(neighbour(distance), all_steps);
     }
   }
-  if (timed)
-    group_.chooser.record(use_of(plan), largest_part_, any_single_copy, Clock::now() - start);
+  if (timed) record_way(plan, static_cast<Way>(std::countr_zero(ways)), start);
+}
+
+/// The senders write to the root's outputs, all at once. One whose part was inline has gone on.
+void Host::gather_resident(const Plan& plan) {
+  const int root = plan.call.root;
+  if (seat_ != root) {
+    const Region part = plan.inputs[0];
+    const auto target =
+        group_.map(root, offer(plan, root).location(seat_), watch_->patience_with(root));
+    for (std::size_t at = 0; at < part.bytes(); at += tuning::longest_run) {
+      if (at != 0) watch_->check();
+      const Region run = part.slice(at, tuning::longest_run);
+      run.copy_to({target.get() + at, run.bytes()}, outgrows_cache(plan));
+    }
+    bytes_written.add(part.bytes());
+    return finish_steps(all_steps);
+  }
+  copy_own_part(plan);
+  for (int distance = 1; distance < seats_; ++distance) {
+    const int sender = neighbour(distance);
+    const Offer theirs = offer(plan, sender);
+    if (!theirs.is_inline()) {
+      await_steps(sender, all_steps);
+      continue;
+    }
+    plan.from(sender).write(theirs.data, {.claim_source = true});
+    bytes_read.add(theirs.bytes);
+  }
 }
 
 shm::Location Host::part_location(const Plan& plan, const Offer& offer) const {
@@ -89,12 +135,13 @@ void Host::read_unstaged(const Plan& plan) {
 }
 
 /// In step k a rank stages its chunk k and reads the others' chunk k - 1.
-void Host::stream(const Plan& plan, bool staging) {
+void Host::stream(const Plan& plan, Route route) {
+  const bool staging = route == Route::staged || route == Route::uncached;
   const bool split = plan.pattern().split_input;
   const std::size_t parts = split ? seats_ : 1;
   const std::size_t piece = tuning::step_bytes(largest_part_, parts, seats_, group_.crowded);
   const std::size_t slot_bytes = piece * parts;
-  const CopyHints hints{is_sole_reader(plan), outgrows_cache(plan)};
+  const bool bypass_cache = outgrows_cache(plan);
 
   const auto stage = [&](std::size_t step) {
     for (int distance = 1; distance < seats_ && step >= tuning::staging_slots; ++distance) {
@@ -104,16 +151,21 @@ void Host::stream(const Plan& plan, bool staging) {
     }
     for (std::size_t part = 0; part < parts; ++part) {
       if (split && part == static_cast<std::size_t>(seat_)) continue;
-      plan.inputs[part].chunk(step, piece).read(slot(seat_, step, slot_bytes) + part * piece);
+      plan.inputs[part]
+          .chunk(step, piece)
+          .read(slot(seat_, step, slot_bytes) + part * piece, route == Route::uncached);
     }
   };
   const auto collect = [&](std::size_t step) {
     for (int distance = 1; distance < seats_; ++distance) {
       const int sender = neighbour(distance);
       const Region output = plan.from(sender).chunk(step, piece);
-      if (output.empty() || offer(plan, sender).route != Route::staged) continue;
+      if (output.empty()) continue;
+      const Offer theirs = offer(plan, sender);
+      if (!theirs.is_staged()) continue;
       await_steps(sender, step + 1);
-      output.write(slot(sender, step, slot_bytes) + (split ? seat_ * piece : 0), hints);
+      output.write(slot(sender, step, slot_bytes) + (split ? seat_ * piece : 0),
+                   {theirs.route == Route::staged && is_sole_reader(plan), bypass_cache});
     }
   };
 
@@ -124,7 +176,7 @@ void Host::stream(const Plan& plan, bool staging) {
     if (step > 0) collect(step - 1);
     finish_steps(static_cast<std::uint32_t>(step + 1));
     const Region own = plan.from(seat_).chunk(step, piece);
-    if (staging && !own.empty()) plan.to(seat_).chunk(step, piece).copy_to(own, hints.bypass_cache);
+    if (staging && !own.empty()) plan.to(seat_).chunk(step, piece).copy_to(own, bypass_cache);
   }
   if (staging) bytes_written.add(outgoing_bytes(plan));
 }

@@ -45,17 +45,18 @@ Host::Route Host::reduce_route(const Plan& plan) {
       !(small && plan.pattern().rooted())) {
     locations_.clear();
     const auto resident = [&](const Region& part) {
-      if (!part.contiguous()) return false;
-      const auto location = part.empty() ? shm::Location{} : shm::locate(part.data(), part.bytes());
+      const auto location = part.empty() ? shm::Location{} : expose(part, false);
       if (location) locations_.push_back(*location);
       return location.has_value();
     };
     if (std::ranges::all_of(plan.inputs, resident) &&
         (split ? plan.outputs[0].contiguous() : std::ranges::all_of(plan.outputs, resident))) {
+      outputs_shown_ = !split;
       return Route::direct;
     }
   }
-  return small ? inline_route(plan) : Route::staged;
+  if (small) return inline_route(plan);
+  return choose_way(plan, false) == Way::uncached ? Route::uncached : Route::staged;
 }
 
 Reduction Host::reduction_of(const Plan& plan) {
@@ -76,51 +77,61 @@ void Host::reduce(const Plan& plan) {
     const Reduction reduction = reduction_of(plan);
     for (std::size_t step = 0; step * tuning::scratch_bytes < plan.call.bytes; ++step) {
       reduce_part(reduction, plan.inputs[0].chunk(step, tuning::scratch_bytes),
-                  plan.outputs[0].chunk(step, tuning::scratch_bytes), false);
+                  plan.outputs[0].chunk(step, tuning::scratch_bytes), Reply::none);
     }
     return;
   }
   const Route route = reduce_route(plan);
   if (!announce(plan, route)) return;
   bool all_inline = route <= Route::body;
-  bool all_resident = route == Route::direct;
+  bool all_alike = true;
   for (int distance = 1; distance < seats_; ++distance) {
     const Offer theirs = offer(plan, neighbour(distance));
     all_inline = all_inline && theirs.is_inline();
-    all_resident = all_resident && theirs.route == Route::direct;
+    all_alike = all_alike && theirs.route == route;
     sources_[neighbour(distance)] = theirs.data;
   }
   const Reduction reduction = reduction_of(plan);
   if (all_inline) {
     const Region own = plan.to(seat_);
-    return reduce_part(reduction, own, plan.outputs[0],
-                       is_sole_reader(plan) && own.bytes() >= tuning::smallest_claim);
+    const bool claims = is_sole_reader(plan) && own.bytes() >= tuning::smallest_claim;
+    return reduce_part(reduction, own, plan.outputs[0], claims ? Reply::cached : Reply::none);
   }
-  if (all_resident) return reduce_resident(plan, reduction);
-  reduce_staged(plan, reduction);
+  if (all_alike && route == Route::direct) return reduce_resident(plan, reduction);
+  const bool timed = all_alike && largest_part_ >= tuning::smallest_choice && plan.receives(seat_);
+  const auto start = timed ? Clock::now() : Clock::time_point();
+  reduce_staged(plan, reduction, route == Route::uncached);
+  if (timed) record_way(plan, route == Route::uncached ? Way::uncached : Way::cached, start);
 }
 
-/// Combines `own` with the other ranks' `sources_`. `reply` also writes the result over each of
-/// those, which hands it to their ranks and claims the cache lines (see `CopyHints`).
+/// Combines `own` with the other ranks' `sources_`.
 void Host::reduce_part(const Reduction& reduction, const Region& own, const Region& output,
-                       bool reply) {
+                       Reply reply) {
   if (own.empty()) return;
   sources_[seat_] = own.contiguous() ? own.data() : scratch_.get();
   if (!own.contiguous()) own.read(scratch_.get());
+  std::byte* result = output.contiguous() && !output.empty() ? output.data() : scratch_.get();
+  const auto operand = [&](int distance) {
+    return const_cast<std::byte*>(sources_[neighbour(distance)]);
+  };
   outputs_.clear();
-  if (!output.empty()) outputs_.push_back(output.contiguous() ? output.data() : scratch_.get());
-  for (int distance = 1; reply && distance < seats_; ++distance) {
-    outputs_.push_back(const_cast<std::byte*>(sources_[neighbour(distance)]));
+  if (!output.empty() || reply == Reply::uncached) outputs_.push_back(result);
+  for (int distance = 1; reply == Reply::cached && distance < seats_; ++distance) {
+    outputs_.push_back(operand(distance));
   }
   plait::reduce(reduction, sources_, outputs_, own.bytes());
-  if (!output.contiguous()) output.write(scratch_.get());
+  for (int distance = 1; reply == Reply::uncached && distance < seats_; ++distance) {
+    copy_bytes(operand(distance), result, own.bytes(), {.bypass_cache = true});
+  }
+  if (!output.contiguous()) output.write(result);
   bytes_read.add(own.bytes() * (seats_ - 1));
 }
 
 /// In step k a rank stages the others' shares of window k, computes its own share of window k - 1,
 /// and collects the others' results of window k - 2 from where it had staged that window.
-void Host::reduce_staged(const Plan& plan, const Reduction& reduction) {
+void Host::reduce_staged(const Plan& plan, const Reduction& reduction, bool uncached) {
   const bool spread = Shares(plan, 0).spread();
+  const Reply reply = !uncached ? Reply::cached : spread ? Reply::uncached : Reply::none;
   const std::size_t share = spread ? divide_up(largest_part_, seats_) : largest_part_;
   const std::size_t piece = std::min(tuning::step_bytes(share, seats_, seats_, group_.crowded),
                                      round_up(std::max<std::size_t>(share, 1), cache_line));
@@ -135,7 +146,7 @@ void Host::reduce_staged(const Plan& plan, const Reduction& reduction) {
     for (int distance = 1; distance < seats_; ++distance) {
       const int owner = neighbour(distance);
       const Region input = shares.input(owner, step);
-      input.read(place(seat_, step, owner));
+      input.read(place(seat_, step, owner), uncached);
       bytes_written.add(input.bytes());
     }
     for (int distance = 1; distance < seats_ && step >= 1; ++distance) {
@@ -144,8 +155,8 @@ void Host::reduce_staged(const Plan& plan, const Reduction& reduction) {
     }
     if (step >= 1) {
       const Region own = shares.input(seat_, step - 1);
-      reduce_part(reduction, own, shares.output(seat_, step - 1), true);
-      bytes_written.add(own.bytes() * (seats_ - 1));
+      reduce_part(reduction, own, shares.output(seat_, step - 1), reply);
+      if (spread) bytes_written.add(own.bytes() * (seats_ - 1));
     }
     for (int distance = 1; distance < seats_ && spread && step >= 2; ++distance) {
       const int owner = neighbour(distance);
@@ -163,43 +174,37 @@ void Host::reduce_resident(const Plan& plan, const Reduction& reduction) {
   const std::size_t piece = round_up(divide_up(plan.call.bytes, seats_), cache_line);
   const std::size_t offset = split ? 0 : std::min<std::size_t>(seat_ * piece, plan.call.bytes);
   const Region own = split ? plan.inputs[seat_] : plan.inputs[0].slice(offset, piece);
-  try {
-    std::vector<std::shared_ptr<std::byte>> mapped;
-    mapped.reserve(2 * static_cast<std::size_t>(seats_));
-    const auto address = [&](int seat, int index) {
-      const shm::Location location = offer(plan, seat).location(index);
-      mapped.push_back(group_.map(seat, location, watch_->patience_with(seat)));
-      return mapped.back().get() + offset;
-    };
-    outputs_.clear();
-    if (!plan.outputs.empty()) outputs_.push_back(plan.outputs[0].data() + offset);
-    sources_[seat_] = own.data();
-    for (int distance = 1; distance < seats_ && !own.empty(); ++distance) {
-      const int seat = neighbour(distance);
-      sources_[seat] = address(seat, split ? seat_ : 0);
-      if (split || !plan.receives(seat)) continue;
-      outputs_.push_back(address(seat, 1));
-      bytes_written.add(own.bytes());
+  std::vector<std::shared_ptr<std::byte>> mapped;
+  mapped.reserve(2 * static_cast<std::size_t>(seats_));
+  const auto address = [&](int seat, int index) {
+    const shm::Location location = offer(plan, seat).location(index);
+    mapped.push_back(group_.map(seat, location, watch_->patience_with(seat)));
+    return mapped.back().get() + offset;
+  };
+  outputs_.clear();
+  if (!plan.outputs.empty()) outputs_.push_back(plan.outputs[0].data() + offset);
+  sources_[seat_] = own.data();
+  for (int distance = 1; distance < seats_ && !own.empty(); ++distance) {
+    const int seat = neighbour(distance);
+    sources_[seat] = address(seat, split ? seat_ : 0);
+    if (split || !plan.receives(seat)) continue;
+    outputs_.push_back(address(seat, 1));
+    bytes_written.add(own.bytes());
+  }
+  const std::size_t run = round_down(tuning::longest_run / seats_, cache_line);
+  for (std::size_t done = 0; done < own.bytes(); done += run) {
+    if (done != 0) {
+      watch_->check();
+      for (const std::byte*& source : sources_) source += run;
+      for (std::byte*& output : outputs_) output += run;
     }
-    // In runs, so that even a huge tensor hears Ctrl-C.
-    const std::size_t run = round_down(256 * mib / seats_, cache_line);
-    for (std::size_t done = 0; done < own.bytes(); done += run) {
-      if (done != 0) {
-        watch_->check();
-        for (const std::byte*& source : sources_) source += run;
-        for (std::byte*& output : outputs_) output += run;
-      }
-      plait::reduce(reduction, sources_, outputs_, std::min(run, own.bytes() - done));
-    }
-    bytes_read.add(own.bytes() * (seats_ - 1));
-    group_.confirm_reads();
-    finish_steps(all_steps);
-    for (int distance = 1; distance < seats_; ++distance) {
-      await_steps(neighbour(distance), all_steps);
-    }
-  } catch (...) {
-    if (!split && !plan.outputs.empty()) shm::quarantine(plan.outputs[0].data());
-    throw;
+    plait::reduce(reduction, sources_, outputs_, std::min(run, own.bytes() - done));
+  }
+  bytes_read.add(own.bytes() * (seats_ - 1));
+  group_.confirm_reads();
+  finish_steps(all_steps);
+  for (int distance = 1; distance < seats_; ++distance) {
+    await_steps(neighbour(distance), all_steps);
   }
 }
 

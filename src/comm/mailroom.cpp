@@ -151,12 +151,12 @@ int Mailroom::run(const Request& request, Timeout timeout) {
   group_->check_usable();
   check_request(request);
   if (timeout) checked_timeout(*timeout);
-  bool sent = false;
-  if (request.is_send) {
-    sort(
-        [&](Sorter& sorter) { sent = sorter.send_now(request.tensor, request.peer, request.tag); });
-  }
-  if (sent) return request.peer;
+  bool done = false;
+  sort([&](Sorter& sorter) {
+    done = request.is_send ? sorter.send_now(request.tensor, request.peer, request.tag)
+                           : sorter.receive_now(request.tensor, request.peer, request.tag);
+  });
+  if (done) return request.peer;
   const auto letter = post(request);
   try {
     if (!letter->done()) wait(*letter, timeout, true);

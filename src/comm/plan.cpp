@@ -22,12 +22,12 @@ class Side {
   Side(Plan& plan, bool is_output)
       : plan_(plan), is_output_(is_output), regions_(is_output ? plan.outputs : plan.inputs) {}
 
-  void add(const Parts& parts, bool split) {
+  void add(const Arguments::Side& parts, bool split) {
     if (!split) {
       if (!parts.list.empty() || !parts.counts.empty()) {
         fail(ErrorCode::invalid_argument, "{} takes one tensor as its {}", name(), role());
       }
-      regions_.push_back(checked(parts.whole));
+      regions_.push_back(checked(*parts.whole));
     } else if (!parts.list.empty()) {
       check_length(parts.list.size(), "tensors");
       for (const TensorView& tensor : parts.list) regions_.push_back(checked(tensor));
@@ -57,13 +57,13 @@ class Side {
     }
   }
 
-  void cut(const Parts& parts) {
-    const Region whole = checked(parts.whole);
+  void cut(const Arguments::Side& parts) {
+    const Region whole = checked(*parts.whole);
     const bool even = parts.counts.empty();
     if (!even) check_length(parts.counts.size(), "counts");
-    const std::int64_t total = parts.whole.count();
+    const std::int64_t total = parts.whole->count();
     const std::int64_t share = total / plan_.size;
-    const std::size_t element = parts.whole.type().bytes;
+    const std::size_t element = parts.whole->type().bytes;
     std::int64_t used = 0;
     for (int rank = 0; rank < plan_.size; ++rank) {
       const std::int64_t count = even ? share : parts.counts[rank];
@@ -111,7 +111,7 @@ void check_tensor(const TensorView& tensor, bool is_output, std::string_view cal
   }
 }
 
-void Plan::assign(const Collective& collective, int own_rank, int ranks) {
+void Plan::assign(const Arguments& collective, int own_rank, int ranks) {
   if (static_cast<std::size_t>(collective.kind) >= patterns.size()) {
     fail(ErrorCode::invalid_argument, "{} is not a collective", static_cast<int>(collective.kind));
   }

@@ -20,7 +20,7 @@ struct Plan {
   bool aliased = false;
 
   /// Checks a user's call. Its views must outlive the plan.
-  void assign(const Collective& collective, int own_rank, int ranks);
+  void assign(const Arguments& collective, int own_rank, int ranks);
 
   /// For Plait's own calls: `reset`, add the regions, `seal`.
   void reset(const Call& header, int own_rank, int ranks);

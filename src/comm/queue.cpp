@@ -3,6 +3,17 @@
 #include "core/fail.hpp"
 
 namespace plait::comm {
+namespace {
+
+Parts copy_of(const Arguments::Side& side) {
+  Parts parts;
+  if (side.whole != nullptr) parts.whole = *side.whole;
+  parts.counts.assign(side.counts.begin(), side.counts.end());
+  parts.list.assign(side.list.begin(), side.list.end());
+  return parts;
+}
+
+}  // namespace
 
 class Queue::Task final : public Job {
  public:
@@ -10,7 +21,7 @@ class Queue::Task final : public Job {
       : call(std::move(collective)),
         prepare(std::move(prepare_inputs)),
         queue_(queue.weak_from_this()) {
-    plan.assign(call, queue.group_->topology.rank, queue.group_->topology.size());
+    plan.assign(Arguments(call), queue.group_->topology.rank, queue.group_->topology.size());
   }
 
   void drive(Timeout timeout) override {
@@ -51,7 +62,7 @@ class Queue::Turn {
   bool taken_;
 };
 
-void Queue::run(const Collective& call) {
+void Queue::run(const Arguments& call) {
   group_->check_usable();
   if (queued_.load(std::memory_order_acquire) == 0) {
     if (const Turn turn(*this); turn) {
@@ -59,7 +70,8 @@ void Queue::run(const Collective& call) {
       return executor_.run(plan_, call.timeout);
     }
   }
-  const auto task = start(call, {});
+  const auto task = start(
+      {call.kind, copy_of(call.input), copy_of(call.output), call.op, call.root, call.timeout}, {});
   try {
     task->drive({});
   } catch (...) {

@@ -18,7 +18,7 @@ class Queue : public std::enable_shared_from_this<Queue> {
  public:
   explicit Queue(std::shared_ptr<Group> group) : group_(std::move(group)), executor_(*group_) {}
 
-  void run(const Collective& call);
+  void run(const Arguments& call);
   std::shared_ptr<Job> start(Collective call, std::function<void()> prepare);
 
   /// Waits until nothing is queued or running.

@@ -30,22 +30,30 @@ class Rings {
       if (counts.written - counts.known_read == cells_) return false;
     }
     Cell& cell = cell_at(ring, counts.written);
-    payload.read(cell.payload(payload.bytes()));
+    payload.read(cell.payload(payload.bytes()), envelope.uncached);
     cell.bytes = static_cast<std::uint32_t>(payload.bytes());
     cell.envelope = envelope;
     cell.number.store(++counts.written, std::memory_order_release);
     board_.seat(seat).mail_bell.ring();
-    prefetch_for_write(&cell_at(ring, counts.written), sizeof cell + payload.bytes());
+    if (!envelope.uncached)
+      prefetch_for_write(&cell_at(ring, counts.written), sizeof cell + payload.bytes());
     return true;
+  }
+
+  /// The envelope of the next cell from a rank, or null.
+  [[nodiscard]] const Envelope* peek(int seat) const {
+    const std::uint32_t read = counts_[seat].read;
+    const Cell& cell = cell_at(board_.ring(seat, seat_), read);
+    return cell.number.load(std::memory_order_acquire) == read + 1 ? &cell.envelope : nullptr;
   }
 
   /// Hands `take(envelope, payload)` the next cell from a rank. False when there is none.
   template <class Take>
   bool poll(int seat, Take take) {
+    if (peek(seat) == nullptr) return false;
     Counts& counts = counts_[seat];
     std::byte* ring = board_.ring(seat, seat_);
     Cell& cell = cell_at(ring, counts.read);
-    if (cell.number.load(std::memory_order_acquire) != counts.read + 1) return false;
     take(cell.envelope, Region(cell.payload(cell.bytes), cell.bytes));
     read_count(ring).store(++counts.read, std::memory_order_release);
     board_.seat(seat).mail_bell.ring();

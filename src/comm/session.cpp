@@ -128,7 +128,7 @@ void survey_host(Group& group, Queue& queue) {
   Facts own{{}, reinterpret_cast<std::uintptr_t>(&probe), probe};
   sched_getaffinity(0, sizeof own.cores, &own.cores);
   std::vector<Facts> facts(group.topology.size());
-  queue.run(Collective::allgather({&own, 1}, facts));
+  queue.run({Kind::allgather, TensorView(&own, 1), TensorView(facts)});
 
   cpu_set_t cores = own.cores;
   std::vector<std::uint8_t> single_copy(group.topology.hosts(), 1);
@@ -140,7 +140,8 @@ void survey_host(Group& group, Queue& queue) {
     if (allowed != 0 && !group.can_read(seat, theirs.probe_address, theirs.probe_value))
       allowed = 0;
   }
-  queue.run(Collective::allreduce(single_copy, single_copy, Op::min));
+  const TensorView verdicts(single_copy);
+  queue.run({Kind::allreduce, verdicts, verdicts, Op::min});
   group.single_copy = allowed != 0;
   group.crowded = CPU_COUNT(&cores) < group.topology.seats();
 }

@@ -47,6 +47,24 @@ bool Sorter::send_now(const TensorView& tensor, int destination, std::int64_t ta
          rings_.put(topology_.seat_of[destination], envelope_for(tensor, tag), Region(tensor));
 }
 
+bool Sorter::receive_now(const TensorView& tensor, int source, std::int64_t tag) {
+  if (source == any_source || !topology_.is_near(source) || tensor.bytes() > rings_.capacity() ||
+      !open_.empty() || !arrivals_.empty()) {
+    return false;
+  }
+  const int seat = topology_.seat_of[source];
+  const Envelope* next = rings_.peek(seat);
+  for (int spins = group_.crowded ? 0 : tuning::spins; next == nullptr && spins > 0; --spins) {
+    shm::relax();
+    next = rings_.peek(seat);
+  }
+  return next != nullptr && next->kind == Mail::message && next->tag == tag &&
+         next->type == tensor.type() && next->bytes == tensor.bytes() &&
+         rings_.poll(seat, [&](const Envelope& /*envelope*/, const Region& payload) {
+           Region(tensor).write(payload.data(), {.claim_source = true});
+         });
+}
+
 void Sorter::post(std::shared_ptr<Letter> letter) {
   letter->index = open_.size();
   Letter& posted = *open_.emplace_back(std::move(letter));
@@ -61,11 +79,16 @@ void Sorter::post_send(Letter& letter) {
   if (send_now(letter.tensor, letter.peer, letter.tag)) return end(letter);
   const bool near = topology_.is_near(letter.peer);
   const std::size_t bytes = letter.tensor.bytes();
-  const auto location =
-      near && bytes >= tuning::smallest_resident
-          ? expose(Region(letter.tensor), group_.wants_single_copy(CopyChooser::mail, bytes))
-          : std::nullopt;
+  auto location = near && bytes >= tuning::smallest_resident ? expose(Region(letter.tensor), false)
+                                                             : std::nullopt;
+  if (near && !location) {
+    const bool readable = group_.single_copy && letter.tensor.contiguous();
+    const Way way = group_.chooser.choose(Chooser::mail, bytes, readable);
+    if (way == Way::single_copy && readable) location = expose(Region(letter.tensor), true);
+    letter.uncached = way == Way::uncached;
+  }
   Outgoing item{envelope_for(letter.tensor, letter.tag), &letter};
+  item.envelope.uncached = letter.uncached;
   Correspondent& to = correspondent(letter.peer);
   if (location || bytes > (near ? tuning::largest_eager : tuning::largest_eager_between_hosts)) {
     item.envelope.kind = Mail::offer;
@@ -134,15 +157,16 @@ void Sorter::take(int sender, const Envelope& envelope, const Region& payload) {
       return end(*correspondent(sender).offered.extract(envelope.id).mapped());
     case Mail::accept: {
       Correspondent& to = correspondent(sender);
-      return to.outbox.push_back({{.kind = Mail::stream, .strided = envelope.strided},
-                                  to.offered.extract(envelope.id).mapped()});
+      Letter* letter = to.offered.extract(envelope.id).mapped();
+      return to.outbox.push_back(
+          {{.kind = Mail::stream, .strided = envelope.strided, .uncached = letter->uncached},
+           letter});
     }
     case Mail::stream: {
       auto& accepted = correspondent(sender).accepted;
       Letter* letter = accepted.front().letter;
       accepted.pop_front();
-      assemblies_[topology_.seat_of[sender]] = {Region(letter->tensor), letter, Clock::now()};
-      return assemble(sender, payload);
+      return begin_assembly(*letter, sender, envelope, payload);
     }
     case Mail::failure:
       group_.record_failure(static_cast<ErrorCode>(envelope.id),
@@ -179,10 +203,10 @@ void Sorter::deliver(Letter& letter, int sender, const Envelope& envelope, const
   }
   letter.peer = letter.source = sender;
   if (envelope.kind == Mail::message) {
-    destination.slice(0, payload.bytes()).write(payload.data(), {.claim_source = true});
-    if (payload.bytes() == destination.bytes()) return end(letter);
-    assemblies_[topology_.seat_of[sender]] = {
-        destination.slice(payload.bytes(), destination.bytes()), &letter};
+    if (payload.bytes() < destination.bytes())
+      return begin_assembly(letter, sender, envelope, payload);
+    destination.write(payload.data(), {.claim_source = true});
+    end(letter);
   } else if (envelope.readable) {
     shm::Location location;
     payload.read(&location);
@@ -195,7 +219,8 @@ void Sorter::deliver(Letter& letter, int sender, const Envelope& envelope, const
       poll_interrupt();
     });
     if (location.segment == 0) {
-      group_.chooser.record(CopyChooser::mail, destination.bytes(), true, Clock::now() - start);
+      group_.chooser.record(Chooser::mail, destination.bytes(), Way::single_copy,
+                            Clock::now() - start);
     }
     correspondent(sender).outbox.push_back({{.kind = Mail::taken, .id = envelope.id}, &letter});
   } else {
@@ -206,17 +231,24 @@ void Sorter::deliver(Letter& letter, int sender, const Envelope& envelope, const
   }
 }
 
+void Sorter::begin_assembly(Letter& letter, int sender, const Envelope& envelope,
+                            const Region& payload) {
+  Assembly& assembly = assemblies_[topology_.seat_of[sender]];
+  assembly = {Region(letter.tensor), &letter, envelope.uncached ? Way::uncached : Way::cached};
+  if (payload.bytes() <= rings_.capacity()) assembly.start = Clock::now();
+  assemble(sender, payload);
+}
+
 void Sorter::assemble(int sender, const Region& payload) {
   Assembly& assembly = assemblies_[topology_.seat_of[sender]];
-  const bool large =
-      assembly.letter != nullptr && assembly.letter->tensor.bytes() >= tuning::smallest_uncached;
+  const std::size_t bytes = assembly.letter != nullptr ? assembly.letter->tensor.bytes() : 0;
   assembly.rest.slice(0, payload.bytes())
-      .write(payload.data(), {.claim_source = true, .bypass_cache = large});
+      .write(payload.data(), {.claim_source = assembly.way == Way::cached,
+                              .bypass_cache = bytes >= tuning::smallest_beyond_cache});
   assembly.rest = assembly.rest.slice(payload.bytes(), assembly.rest.bytes());
   if (!assembly.rest.empty()) return;
-  const auto [rest, letter, start] = std::exchange(assembly, {});
-  if (start)
-    group_.chooser.record(CopyChooser::mail, letter->tensor.bytes(), false, Clock::now() - *start);
+  const auto [rest, letter, way, start] = std::exchange(assembly, {});
+  if (start) group_.chooser.record(Chooser::mail, bytes, way, Clock::now() - *start);
   if (letter != nullptr) end(*letter);
 }
 

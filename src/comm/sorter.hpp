@@ -25,6 +25,7 @@ class Letter : public Job {
   int peer;  ///< For a receive from any source, the sender once it is known.
   const std::int64_t tag;
   const bool is_send;
+  bool uncached = false;  ///< The `Way` of a send.
   std::size_t index = 0;  ///< Its place among the open letters.
 };
 
@@ -42,6 +43,9 @@ class Sorter {
 
   /// Sends a message that needs no letter. False if it does.
   bool send_now(const TensorView& tensor, int destination, std::int64_t tag);
+
+  /// Likewise receives a small message that is next in line and comes within a short spin.
+  bool receive_now(const TensorView& tensor, int source, std::int64_t tag);
 
   void post(std::shared_ptr<Letter> letter);
   void progress();
@@ -79,7 +83,8 @@ class Sorter {
   struct Assembly {
     Region rest;
     Letter* letter = nullptr;
-    std::optional<Clock::time_point> start{};  ///< Of a stream.
+    Way way = Way::cached;
+    std::optional<Clock::time_point> start{};  ///< Unless a part came before its receive.
   };
 
   struct Accepted {
@@ -100,6 +105,7 @@ class Sorter {
   void take(int sender, const Envelope& envelope, const Region& payload);
   void take_message(int sender, const Envelope& envelope, const Region& payload);
   void deliver(Letter& letter, int sender, const Envelope& envelope, const Region& payload);
+  void begin_assembly(Letter& letter, int sender, const Envelope& envelope, const Region& payload);
   void assemble(int sender, const Region& payload);
   bool transmit(int rank, Outgoing& item);
   void advance(int rank, Correspondent& correspondent);

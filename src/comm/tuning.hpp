@@ -25,11 +25,14 @@ inline constexpr std::size_t smallest_claim = 256;
 /// From here on, reading a resident tensor in place pays for the extra wait at the end.
 inline constexpr std::size_t smallest_resident = 8 * kib;
 
-/// From here on, the kernel's single copy may beat two copies through staging.
-inline constexpr std::size_t smallest_single_copy = 128 * kib;
+/// From here on, another `Way` than from cache to cache may be faster.
+inline constexpr std::size_t smallest_choice = 32 * kib;
 
 /// From here on, a copy would only push its own start out of the cache.
-inline constexpr std::size_t smallest_uncached = 12 * mib;
+inline constexpr std::size_t smallest_beyond_cache = 12 * mib;
+
+/// Work in place stops this often, so that even a huge tensor hears Ctrl-C.
+inline constexpr std::size_t longest_run = 256 * mib;
 
 inline constexpr std::size_t staging_slots = 4;
 

@@ -50,6 +50,12 @@ class Region {
     }
   }
 
+  /// Past the caches, if `bypass_cache` is set and the region is contiguous.
+  void read(std::byte* destination, bool bypass_cache) const {
+    if (!bypass_cache || !contiguous() || empty()) return read(destination);
+    copy_bytes(destination, data(), bytes_, {.bypass_cache = true});
+  }
+
   void write(const void* source) const {
     if (empty()) return;
     if (contiguous()) {

@@ -106,7 +106,7 @@ CONFORMANCE(alltoall_takes_uneven_parts) {
 
 CONFORMANCE(repeated_copies_try_each_route) {
   constexpr std::size_t count = 40'000;
-  for (int round = 0; round < 3; ++round) {
+  for (int round = 0; round < (comm.engine().empty() ? 16 : 1); ++round) {
     const Floats in(count, Storage::plain, sent(comm.rank(), round));
     const List all(comm.size(), [](int /*rank*/) { return Floats(count, Storage::plain); });
     comm.allgather(in.view(), all.views);
@@ -114,6 +114,8 @@ CONFORMANCE(repeated_copies_try_each_route) {
       EXPECT_TRUE(all.tensors[rank].holds(sent(rank, round)));
     }
     const Floats out(count, Storage::plain);
+    comm.allreduce(in.view(), out.view());
+    EXPECT_TRUE(out.holds(summed(comm.size(), round)));
     const Work sending = comm.isend(in.view(), (comm.rank() + 1) % comm.size());
     const int left = comm.recv(out.view(), (comm.rank() + comm.size() - 1) % comm.size());
     sending.wait();

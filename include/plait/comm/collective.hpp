@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -82,5 +83,35 @@ struct Collective {
 };
 
 std::string_view name(Collective::Kind kind);
+
+namespace comm {
+
+/// A call whose arguments are borrowed. Copying them would be a fifth of a small blocking call.
+struct Arguments {
+  struct Side {
+    const TensorView* whole = nullptr;
+    std::span<const std::int64_t> counts;
+    std::span<const TensorView> list;
+
+    Side() = default;
+    Side(const TensorView& tensor) : whole(&tensor) {}
+    Side(const Parts& parts) : whole(&parts.whole), counts(parts.counts), list(parts.list) {}
+  };
+
+  Collective::Kind kind;
+  Side input;
+  Side output;
+  ReduceOp op;
+  int root;
+  Timeout timeout;
+
+  Arguments(Collective::Kind what, Side in, Side out, ReduceOp reduction = {}, int root_rank = 0,
+            Timeout limit = {})
+      : kind(what), input(in), output(out), op(reduction), root(root_rank), timeout(limit) {}
+  explicit Arguments(const Collective& call)
+      : Arguments(call.kind, call.input, call.output, call.op, call.root, call.timeout) {}
+};
+
+}  // namespace comm
 
 }  // namespace plait

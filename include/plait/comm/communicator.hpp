@@ -65,40 +65,38 @@ class Communicator {
   [[nodiscard]] std::string engine() const;
 
   /// Runs behind the collectives that were started before, and returns when it is done.
-  void run(const Collective& call) const;
+  void run(const Collective& call) const { execute(comm::Arguments(call)); }
 
   /// Checks the arguments, and runs the call in the background. `prepare` runs just ahead of it on
   /// the same thread, to wait for its inputs, say; if it throws, the group fails.
   [[nodiscard]] Work start(Collective call, std::function<void()> prepare = {}) const;
 
-  void barrier() const { run(Collective::barrier()); }
+  void barrier() const { execute({Kind::barrier, {}, {}}); }
   void allreduce(const TensorView& tensor, ReduceOp op = {}) const {
-    run(Collective::allreduce(tensor, tensor, op));
+    allreduce(tensor, tensor, op);
   }
   void allreduce(const TensorView& in, const TensorView& out, ReduceOp op = {}) const {
-    run(Collective::allreduce(in, out, op));
+    execute({Kind::allreduce, in, out, op});
   }
   void reduce(const TensorView& in, const TensorView& out, int root, ReduceOp op = {}) const {
-    run(Collective::reduce(in, out, root, op));
+    execute({Kind::reduce, in, out, op, root});
   }
   void broadcast(const TensorView& tensor, int root) const {
-    run(Collective::broadcast(tensor, root));
+    execute({Kind::broadcast, tensor, tensor, {}, root});
   }
-  void allgather(const TensorView& in, Parts out) const {
-    run(Collective::allgather(in, std::move(out)));
+  void allgather(const TensorView& in, const Parts& out) const {
+    execute({Kind::allgather, in, out});
   }
-  void gather(const TensorView& in, Parts out, int root) const {
-    run(Collective::gather(in, std::move(out), root));
+  void gather(const TensorView& in, const Parts& out, int root) const {
+    execute({Kind::gather, in, out, {}, root});
   }
-  void scatter(Parts in, const TensorView& out, int root) const {
-    run(Collective::scatter(std::move(in), out, root));
+  void scatter(const Parts& in, const TensorView& out, int root) const {
+    execute({Kind::scatter, in, out, {}, root});
   }
-  void reduce_scatter(Parts in, const TensorView& out, ReduceOp op = {}) const {
-    run(Collective::reduce_scatter(std::move(in), out, op));
+  void reduce_scatter(const Parts& in, const TensorView& out, ReduceOp op = {}) const {
+    execute({Kind::reduce_scatter, in, out, op});
   }
-  void alltoall(Parts in, Parts out) const {
-    run(Collective::alltoall(std::move(in), std::move(out)));
-  }
+  void alltoall(const Parts& in, const Parts& out) const { execute({Kind::alltoall, in, out}); }
 
   /// Messages with the same ends and tag arrive in order. A send may wait for its receive, which
   /// must have the same dtype and element count. A rank may send to itself.
@@ -137,7 +135,10 @@ class Communicator {
   [[nodiscard]] std::size_t staging_bytes() const;
 
  private:
+  using Kind = Collective::Kind;
+
   explicit Communicator(std::shared_ptr<comm::Session> session);
+  void execute(const comm::Arguments& call) const;
 
   std::shared_ptr<comm::Session> session_;
 };
