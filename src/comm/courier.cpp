@@ -68,6 +68,9 @@ bool Courier::send_stream(int rank, const Region& tensor, bool strided) {
 }
 
 bool Courier::receive_stream(int rank, const Region& tensor, bool strided) {
+  // Posts the sentinel now. Its notice could otherwise reach a sender that has just left, and the
+  // reset of that connection would discard the end of the stream.
+  has_lost(rank);
   return stream(incoming_[rank], rank, tensor, strided, false) && incoming_.erase(rank) != 0;
 }
 

@@ -59,6 +59,9 @@ class Group {
   void record_failure(ErrorCode code, const std::string& text, bool spread = true) noexcept;
   [[noreturn]] void fail(ErrorCode code, const std::string& text);
 
+  /// Call it before cancelling messages, which can block the connection that a notice needs.
+  void await_notices() { const std::scoped_lock lock(failing_); }
+
   /// In a handler: fails the group, because this rank could not finish `action`.
   void record_current_exception(std::string_view action) noexcept;
 

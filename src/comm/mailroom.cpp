@@ -96,7 +96,10 @@ void Mailroom::sort(Action action) {
     group_->record_current_exception("a send or recv");
   }
   sorting_thread_.store({}, std::memory_order_relaxed);
-  if (group_->failed() && !sorter_.open().empty()) sorter_.end_all(group_->failure());
+  if (group_->failed() && !sorter_.open().empty()) {
+    group_->await_notices();
+    sorter_.end_all(group_->failure());
+  }
   open_.store(sorter_.open().size(), std::memory_order_relaxed);
   while (!sorter_.ended.empty()) {
     // Oldest first, one at a time: a callback may post more.
