@@ -117,6 +117,8 @@ void Queue::run_task(Task& task) {
   const bool was_in_callback = std::exchange(in_callback_, false);
   std::exception_ptr error;
   std::exception_ptr interrupt;
+  // Then the task only repeats that failure, which may have been an interrupt.
+  const bool failed_before = group_->failed();
   try {
     try {
       if (task.prepare) std::exchange(task.prepare, nullptr)();
@@ -125,7 +127,8 @@ void Queue::run_task(Task& task) {
     }
     executor_.run(task.plan, task.call.timeout);
   } catch (const Error& thrown) {
-    (thrown.code() == ErrorCode::interrupted ? interrupt : error) = std::current_exception();
+    const bool interrupted = thrown.code() == ErrorCode::interrupted && !failed_before;
+    (interrupted ? interrupt : error) = std::current_exception();
   } catch (...) {
     interrupt = std::current_exception();
   }

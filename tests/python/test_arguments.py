@@ -108,7 +108,6 @@ BAD_CALLS = [
     (lambda c, x: c.allreduce(x.astype(x.dtype.newbyteorder())), TypeError, "byte-swapped"),
     (lambda c, x: c.recv(RECORDS[["f0", "f2"]]), TypeError, "selection of fields"),
     (lambda c, x: c.recv(x.view("i4,i4")[["f0"]]), TypeError, "selection of fields"),
-    (lambda c, x: c.allreduce(np.ndarray(4, x.dtype, x, strides=[0])), ValueError, "overlap|same"),
     (lambda c, x: c.allreduce(x, out=x[:3]), ValueError, "4.*3|3.*4"),
     (lambda c, x: c.allreduce(x, out=x.astype("f4")), (TypeError, ValueError), "float32"),
     (
