@@ -17,7 +17,7 @@ namespace {
 using Bytes = std::vector<std::byte>;
 
 template <class T>
-T reduced(DType dtype, Op op, std::vector<T> values, int divisor = 1) {
+T reduced(DType dtype, Op op, const std::vector<T>& values, int divisor = 1) {
   std::vector<const std::byte*> sources;
   sources.reserve(values.size());
   for (const T& value : values) sources.push_back(reinterpret_cast<const std::byte*>(&value));
