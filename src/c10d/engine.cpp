@@ -1,33 +1,30 @@
 #include "c10d/engine.hpp"
 
-#include <ATen/record_function.h>
-
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
-#include <limits>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "c10d/waiter_pool.hpp"
+#include "c10d/connections.hpp"
 #include "plait/core/error.hpp"
 
 namespace plait::pytorch {
 namespace {
 
-/// A Gloo wait that expires closes every connection of its group, and Plait has its own deadlines.
-/// Gloo adds this to a clock in nanoseconds, which a much larger value would overflow.
-constexpr std::chrono::years never{50};
+/// A transfer that lasts longer makes sure that its connection is still open.
+constexpr std::chrono::milliseconds usual_transfer_time{250};
 
 class BackendEngine final : public Engine, public std::enable_shared_from_this<BackendEngine> {
  public:
   BackendEngine(BackendMaker make, const std::string& name, int rank, int size)
       : make_(std::move(make)),
-        backend_(make_(name, rank, size)),
-        traits_{.name = backend_->getBackendName(),
-                .max_tag = std::numeric_limits<int>::max(),
+        connections_(make_(name, rank, size)),
+        traits_{.name = connections_.backend().getBackendName(),
+                .max_tag = Connections::max_tag,
                 .needs_polling = false,
                 .allows_threads = true} {}
 
@@ -41,30 +38,12 @@ class BackendEngine final : public Engine, public std::enable_shared_from_this<B
     return std::make_shared<BackendEngine>(make_, c10::str("split-", id), rank, size);
   }
 
-  /// Ends the wait for `work`.
-  void cancel(c10d::Work& work) noexcept {
-    try {
-      work.abort();
-    } catch (const std::exception&) {
-      backend_->abort();
-    }
-  }
+  Connections& connections() { return connections_; }
 
  private:
-  WorkPtr post(const Message& message) {
-    Tensors bytes{at::from_blob(message.data, static_cast<std::int64_t>(message.bytes), at::kByte)};
-    if (message.direction == Message::Direction::send) {
-      return backend_->send(bytes, message.peer, message.tag);
-    }
-    if (message.peer == any_source) return backend_->recvAnysource(bytes, message.tag);
-    return backend_->recv(bytes, message.peer, message.tag);
-  }
-
   BackendMaker make_;
-  c10::intrusive_ptr<c10d::Backend> backend_;
+  Connections connections_;
   Traits traits_;
-  std::mutex posting_;  ///< A c10d backend takes calls from one thread at a time.
-  WaiterPool waiters_;
 };
 
 /// Gloo's sends and receives only finish inside `wait`, so a thread waits for each in turn.
@@ -80,34 +59,47 @@ class BackendTransfer final : public Transfer {
     std::unique_lock lock(mutex_);
     cancelled_ = true;
     if (state_ == State::running) {
-      for (std::size_t i = finished_; i < posted_.size(); ++i) engine_->cancel(*posted_[i].work);
+      for (std::size_t i = finished_; i < posted_.size(); ++i) {
+        engine_->connections().cancel(*posted_[i].work);
+      }
     }
     released_.wait(lock, [this] { return !watched_; });
+    if (finished_ < sends_end_) engine_->connections().hang_up();
   }
 
-  void add(WorkPtr work, int peer) { posted_.push_back({std::move(work), peer}); }
-
-  void fail(int peer, const char* reason) {
-    const std::string other = peer == any_source ? "another rank" : c10::str("rank ", peer);
-    failure_ = c10::str(engine_->traits().name, " lost its connection to ", other, ": ", reason);
-    culprit_ = peer;
-    state_ = State::failed;
-  }
-
-  void watch_on(WaiterPool& pool) {
+  void start(std::span<const Engine::Message> messages) {
+    for (const Engine::Message& message : messages) {
+      try {
+        posted_.push_back({engine_->connections().post(message), message.peer});
+      } catch (const std::exception& error) {
+        fail(message.peer, error.what());
+        break;
+      }
+      if (message.direction == Engine::Message::Direction::send) sends_end_ = posted_.size();
+    }
     const std::scoped_lock lock(mutex_);
-    pool.run([this] { watch(); });
+    engine_->connections().wait_in_background([this] { watch(); });
     watched_ = true;
   }
 
   bool test() override {
     const State state = state_;
     if (state == State::failed) throw Error(ErrorCode::engine, failure_);
-    return state == State::done;
+    if (state == State::done) return true;
+    if (!cut_off_ && std::chrono::steady_clock::now() - started_ > usual_transfer_time) {
+      const std::size_t next = finished_;
+      if (next < posted_.size() && engine_->connections().has_closed(posted_[next].peer)) {
+        cut_off_ = posted_[next].peer;
+      }
+    }
+    if (cut_off_)
+      throw Error(ErrorCode::engine, describe_loss(*cut_off_, "it closed in mid-message"));
+    return false;
   }
 
   [[nodiscard]] std::vector<int> waiting_for() const override {
     if (state_ == State::failed) return {culprit_};
+    if (cut_off_) return {*cut_off_};
     std::vector<int> peers;
     for (std::size_t i = finished_; i < posted_.size(); ++i) peers.push_back(posted_[i].peer);
     return peers;
@@ -120,6 +112,17 @@ class BackendTransfer final : public Transfer {
     WorkPtr work;
     int peer;
   };
+
+  [[nodiscard]] std::string describe_loss(int peer, const char* reason) const {
+    const std::string other = peer == any_source ? "another rank" : c10::str("rank ", peer);
+    return c10::str(engine_->traits().name, " lost its connection to ", other, ": ", reason);
+  }
+
+  void fail(int peer, const char* reason) {
+    failure_ = describe_loss(peer, reason);
+    culprit_ = peer;
+    state_ = State::failed;
+  }
 
   void watch() {
     while (state_ == State::running && !cancelled_) {
@@ -146,6 +149,9 @@ class BackendTransfer final : public Transfer {
   std::shared_ptr<BackendEngine> engine_;
   std::function<void()> on_done_;
   std::vector<Posted> posted_;
+  std::size_t sends_end_ = 0;  ///< Just past the last send in `posted_`.
+  std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
+  std::optional<int> cut_off_;  ///< A peer whose loss `test` found and `watch` never will.
   std::atomic<std::size_t> finished_ = 0;
   std::atomic<State> state_ = State::running;
   std::atomic<bool> cancelled_ = false;
@@ -160,20 +166,7 @@ class BackendTransfer final : public Transfer {
 std::unique_ptr<Transfer> BackendEngine::start(std::span<const Message> messages,
                                                std::function<void()> on_done) {
   auto transfer = std::make_unique<BackendTransfer>(shared_from_this(), std::move(on_done));
-  {
-    // The user's profile shows Plait's calls, and a range could outlast it here.
-    const at::DisableRecordFunctionGuard no_profile;
-    const std::scoped_lock lock(posting_);
-    for (const Message& message : messages) {
-      try {
-        transfer->add(post(message), message.peer);
-      } catch (const std::exception& error) {
-        transfer->fail(message.peer, error.what());
-        break;
-      }
-    }
-  }
-  transfer->watch_on(waiters_);
+  transfer->start(messages);
   return transfer;
 }
 

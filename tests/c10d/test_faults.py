@@ -245,3 +245,38 @@ def test_a_scripts_own_signal_handler_does_not_disturb_the_calls():
             return heard
 
         assert run_ranks(2, main) == [[True], []]
+
+
+def test_an_abort_reaches_another_host_through_a_busy_link():
+    done = forked.Event()
+
+    def main(rank):
+        # At this rate the tensors take 6 s, and word of the abort is stuck behind them.
+        outgoing, incoming = torch.ones(2, 2_000_000)
+        works = [dist.isend(outgoing, 1 - rank), dist.irecv(incoming, 1 - rank)]
+        time.sleep(0.3)
+        if rank == 0:
+            dist.group.WORLD.abort()
+            assert done.wait(10)
+            return
+        start = time.monotonic()
+        with pytest.raises(dist.DistBackendError):
+            works[1].wait()
+        assert time.monotonic() - start < 3
+        done.set()
+
+    run_group([1, 1], main, rate="10mbit")
+
+
+def test_a_rank_on_another_host_that_dies_in_mid_message_is_named():
+    def main(rank):
+        tensor = torch.ones(3_000_000)
+        dist.barrier()
+        if rank == 1:
+            threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGKILL]).start()
+        start = time.monotonic()
+        with pytest.raises(dist.DistBackendError, match=r"lost .*rank 1\b"):
+            dist.all_reduce(tensor)
+        assert time.monotonic() - start < 5
+
+    run_group([1, 1], main, rate="10mbit", lost=[1])
