@@ -106,7 +106,7 @@ std::optional<Communicator> Communicator::split(int color, int key) const {
   for (int other = 0; other < size(); ++other) {
     if (color >= 0 && choices[other].color == color) members.push_back(other);
   }
-  std::ranges::stable_sort(members, {}, [&](int other) { return choices[other].key; });
+  std::ranges::sort(members, {}, [&](int other) { return std::pair(choices[other].key, other); });
 
   SplitBootstrap bootstrap(*this, std::move(members));
   comm::Group& group = *session_->group;

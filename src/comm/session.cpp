@@ -4,12 +4,17 @@
 
 #include "core/fail.hpp"
 #include "core/settings.hpp"
+#include "shm/per_process.hpp"
 #include "shm/server.hpp"
 
 namespace plait::comm {
 namespace {
 
 constexpr std::uint64_t protocol_version = 1;
+
+struct Inherited {
+  std::vector<std::shared_ptr<void>> parts;
+};
 
 /// The first round.
 struct Hello {
@@ -172,8 +177,8 @@ Session::~Session() {
     return;
   }
   // The parent's threads and locks did not come along, so a forked child must destroy nothing.
-  static auto* const kept = new std::vector<std::shared_ptr<void>>;
-  kept->insert(kept->end(), {queue, mailroom});
+  auto& kept = shm::per_process<Inherited>().parts;
+  kept.insert(kept.end(), {queue, mailroom});
 }
 
 void Session::leave() {

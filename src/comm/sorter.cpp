@@ -298,6 +298,7 @@ bool Sorter::has_gone(int rank) {
 
 std::vector<int> Sorter::find_departed() {
   std::vector<int> awaited;
+  awaited.reserve(open_.size());
   for (const auto& letter : open_) awaited.push_back(letter->peer);
   std::ranges::sort(awaited);
   awaited.erase(std::unique(awaited.begin(), awaited.end()), awaited.end());

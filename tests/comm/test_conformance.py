@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from support.launchers import mpirun_across, needs_module
 from support.processes import network, run_program, run_programs
 
