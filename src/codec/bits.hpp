@@ -14,7 +14,9 @@
 #else
 #define PLAIT_KERNEL_CODE inline
 #define PLAIT_KERNEL_TABLE inline constexpr
-#define PLAIT_UNROLL
+#ifndef PLAIT_UNROLL
+#define PLAIT_UNROLL _Pragma("GCC unroll 32")
+#endif
 #endif
 
 namespace plait::codec {
@@ -28,7 +30,12 @@ PLAIT_KERNEL_CODE int bit_width(Word word) { return 32 - __clz(word); }
 PLAIT_KERNEL_CODE int count_ones(Word word) { return __popc(word); }
 PLAIT_KERNEL_CODE int trailing_zeros(Word word) { return __clz(__brev(word)); }
 #else
-inline int bit_width(Word word) { return static_cast<int>(std::bit_width(word)); }
+/// From the exponent of a float, so that loops over it become vectors. Clearing the bit after each
+/// one keeps the float from rounding up to a power of two.
+inline int bit_width(Word word) {
+  const float half = static_cast<float>(static_cast<std::int32_t>((word & ~(word >> 1)) >> 1));
+  return (std::bit_cast<std::int32_t>(half + 0.5F) >> 23) - 126 + int{word != 0};
+}
 inline int count_ones(Word word) { return std::popcount(word); }
 inline int trailing_zeros(Word word) { return std::countr_zero(word); }
 #endif

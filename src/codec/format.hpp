@@ -114,10 +114,13 @@ constexpr int planes_of(Level level, int mode) {
 /// unary number below 32 and their sum at most 64.
 PLAIT_KERNEL_CODE int choose_small_mode(Word greatest, Word sum) {
   const int width = bit_width(greatest);
-  if (width > 27) return first_rice_mode + width - 1;  // The sum may have wrapped.
-  if (greatest <= 2 && sum <= 20) return sum == 0 ? zero_mode : sparse_mode;
-  const int for_sum = sum <= 52 ? 0 : bit_width((sum - 1) >> 6 | 1);
-  return first_rice_mode + (for_sum > width - 5 ? for_sum : width - 5);
+  const int for_sum = bit_width((sum - 1) >> 6 | 1) & -int{sum > 52};
+  const int planes = for_sum > width - 5 ? for_sum : width - 5;
+  // Sparse and zero groups have no planes. Without branches, loops over this become vectors.
+  static_assert(zero_mode == 0 && sparse_mode == 1 && first_rice_mode == 2);
+  const int mode = planes + int{sum > 0} + (int{greatest > 2} | int{sum > 20});
+  const int wrapped = -int{width > 27};  // The sum may have.
+  return (mode & ~wrapped) | ((first_rice_mode + width - 1) & wrapped);
 }
 
 // Prediction

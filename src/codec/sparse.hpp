@@ -14,9 +14,18 @@ inline constexpr int group_quads = group_values / 4;
 inline constexpr int pick_bits = 3;
 inline constexpr int quad_ranks = 80;
 
+/// What a quad adds to its group's code: nothing if it is all zero.
+struct alignas(8) QuadCode {
+  std::uint8_t used;
+  std::uint8_t pick;
+  std::uint8_t pick_length;
+  std::uint8_t unary_length;
+  Word unary;
+};
+
 /// A quad is four folded residuals from 0 to 2, and its number has them as digits in base 3.
 struct QuadTables {
-  std::array<std::uint8_t, quad_ranks + 1> rank_of_number{};
+  std::array<QuadCode, quad_ranks + 1> code_of_number{};
   std::array<Word, quad_ranks> digits_of_rank{};  ///< One to a byte.
 };
 
@@ -32,7 +41,12 @@ constexpr QuadTables make_quad_tables() {
         not_zero += int{rest % 3 != 0};
       }
       if (not_zero != wanted) continue;
-      tables.rank_of_number[number] = rank;
+      tables.code_of_number[number] = {
+          .used = 1,
+          .pick = static_cast<std::uint8_t>(rank & low_bits(pick_bits)),
+          .pick_length = pick_bits,
+          .unary_length = static_cast<std::uint8_t>((rank >> pick_bits) + 1),
+          .unary = Word{1} << (rank >> pick_bits)};
       tables.digits_of_rank[rank++] = digits;
     }
   }
@@ -49,21 +63,19 @@ struct SparseCode {
   int unary_bits;
 };
 
-PLAIT_KERNEL_CODE SparseCode encode_sparse(const Word* folded) {
+/// Each quad has its digits one to a byte. The last comes first, so that codes only shift in.
+PLAIT_KERNEL_CODE SparseCode encode_sparse(const std::array<Word, group_quads>& quads) {
   SparseCode code{};
   PLAIT_UNROLL
-  for (int quad = 0; quad < group_quads; ++quad, folded += 4) {
-    const Word number = folded[0] + 3 * folded[1] + 9 * folded[2] + 27 * folded[3];
-    // Without a branch, which a CPU could not predict. Number 0 has rank 0 and adds nothing.
-    const int used = int{number != 0};
-    const int rank = quad_tables.rank_of_number[number];
-    code.flags |= used << quad;
-    code.picks |= (rank & low_bits(pick_bits)) << (pick_bits * code.quads);
-    code.quads += used;
-    code.unary_bits += rank >> pick_bits;
-    code.unary |= static_cast<std::uint64_t>(used) << code.unary_bits;
-    code.unary_bits += used;
+  for (int quad = group_quads - 1; quad >= 0; --quad) {
+    // The product has the quad's number in its top byte. No branch: a CPU could not predict it.
+    const QuadCode& part = quad_tables.code_of_number[quads[quad] * 0x0103091B >> 24];
+    code.flags = 2 * code.flags + part.used;
+    code.picks = code.picks << part.pick_length | part.pick;
+    code.unary = code.unary << part.unary_length | part.unary;
+    code.unary_bits += part.unary_length;
   }
+  code.quads = count_ones(code.flags);
   return code;
 }
 

@@ -45,6 +45,16 @@ TEST(Guarantee, HoldsForEverySixteenBitValue) {
   }
 }
 
+TEST(Guarantee, HoldsWhereTheNearestPointOfTheGridOverflows) {
+  for (const auto& [dtype, greatest] :
+       {std::pair{DType::float16, 65504.0}, {DType::bfloat16, 0x1.fep127}}) {
+    const std::vector<double> values(64, greatest);
+    for (const double share : {0.5, 0.1, 0.01}) {
+      expect_round_trip(make_sample(dtype, {64}, values, ErrorBound::absolute(greatest * share)));
+    }
+  }
+}
+
 TEST(Guarantee, HoldsBetweenTwoPointsOfTheGrid) {
   for (const DType dtype : {DType::float32, DType::float64}) {
     for (const double bound : {0.5, 1e-4, 3e-37}) {

@@ -7,6 +7,7 @@
 
 #include "codec/cpu/backend.hpp"
 #include "codec/header.hpp"
+#include "codec/reference_decoder.hpp"
 #include "codec/samples.hpp"
 #include "plait/core/error.hpp"
 
@@ -159,6 +160,19 @@ TEST(Damage, AnAbsurdSizeIsRefusedBeforeAnyoneAllocatesIt) {
     header.shape.assign(2, std::int64_t{1} << bits);
     std::ranges::copy(header.seal(), stream.begin());
     EXPECT_THAT([&] { return Compressed(stream); }, fails(ErrorCode::corrupt_data, "damaged"));
+  }
+}
+
+TEST(TypeName, IsKept) {
+  const Bytes values(30);
+  const TensorView view(values.data(), {DType::opaque, 3}, 10);
+  for (const std::size_t length : {0, 1, 8, 5001}) {
+    const std::string name(length, 'n');
+    Bytes stream(max_compressed_bytes(view, name));
+    stream.resize(compress(view, stream, ErrorBound::absolute(0), Level::small, {}, name));
+    EXPECT_EQ(Compressed(stream).type_name(), name);
+    EXPECT_TRUE(same_bytes(decompressed(stream), values));
+    EXPECT_TRUE(same_bytes(reference_decode(stream), values));
   }
 }
 

@@ -2,8 +2,8 @@
 
 // The scalar side of a chunk's bit section.
 
-#include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <cstring>
 
@@ -48,33 +48,37 @@ inline Word bits_at(const Word* section, int bit) {
   return word >> bit % 8;
 }
 
-/// For each byte, the numbers of its set bits, one to a byte.
+/// For each byte of a word, the numbers of the bits that each of its values sets, one to a byte.
 inline constexpr auto ones_of_byte = [] {
-  std::array<std::uint64_t, 256> table{};
-  for (int byte = 0; byte < 256; ++byte) {
-    for (int bit = 7; bit >= 0; --bit) {
-      if ((byte >> bit & 1) != 0) table[byte] = table[byte] << 8 | bit;
+  std::array<std::array<std::uint64_t, 256>, 4> table{};
+  for (int place = 0; place < 4; ++place) {
+    for (int byte = 0; byte < 256; ++byte) {
+      std::uint64_t& ones = table[place][byte];
+      for (int bit = 7; bit >= 0; --bit) {
+        if ((byte >> bit & 1) != 0) ones = ones << 8 | (8 * place + bit);
+      }
     }
   }
   return table;
 }();
 
-/// Where each unary number ends, modulo 256. The difference of two neighbours gives a number back,
+/// Where each unary number ends, modulo 32. The difference of two neighbours gives a number back,
 /// and unlike the numbers the ends can be listed a byte of the section at a time.
 class UnaryEnds {
  public:
   /// Returns how many numbers there are from `first_bit` to the end of the section.
   [[gnu::always_inline]] int find(const Word* section, int words, int first_bit) {
-    constexpr std::uint64_t each_byte = 0x0101010101010101;
-    const auto* bytes = reinterpret_cast<const std::uint8_t*>(section);
     ends_[0] = static_cast<std::uint8_t>(first_bit - 1);
     std::uint8_t* next = &ends_[1];
-    unsigned mask = 0xFF << first_bit % 8;
-    for (int i = first_bit / 8; i < 4 * words; ++i, mask = 0xFF) {
-      const unsigned byte = bytes[i] & mask;
-      const std::uint64_t ends = ones_of_byte[byte] + (8 * i & 0xFF) * each_byte;
-      std::memcpy(next, &ends, sizeof ends);
-      next += count_ones(byte);
+    Word mask = ~low_bits(first_bit % 32);
+    for (int i = first_bit / 32; i < words; ++i, mask = ~Word{0}) {
+      const Word word = section[i] & mask;
+      PLAIT_UNROLL
+      for (int place = 0; place < 4; ++place) {
+        const Word byte = word >> (8 * place) & 0xFF;
+        std::memcpy(next, &ones_of_byte[place][byte], 8);
+        next += std::popcount(std::uint64_t{byte});
+      }
     }
     return static_cast<int>(next - &ends_[1]);
   }

@@ -1,9 +1,10 @@
 #include "codec/cpu/chunks.hpp"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <cstring>
 #include <future>
-#include <thread>
 #include <vector>
 
 #include "codec/chunk_parts.hpp"
@@ -17,6 +18,12 @@ constexpr std::size_t batch_bytes = std::size_t{1} << 19;
 
 // Less than this does not pay for starting a thread.
 constexpr std::size_t least_bytes_per_thread = std::size_t{1} << 20;
+
+/// A launcher may have pinned this process to a few cores of a large machine.
+int own_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : CPU_SETSIZE;
+}
 
 std::uint64_t load_entry(const std::byte* index, std::int64_t chunk) {
   std::uint64_t entry = 0;
@@ -102,7 +109,7 @@ class ChunkReader {
 int Workload::threads() const {
   const std::size_t useful = chunks * chunk_bytes / least_bytes_per_thread;
   if (useful < 2 || most_threads == 1) return 1;
-  const std::size_t allowed = most_threads > 0 ? most_threads : std::thread::hardware_concurrency();
+  const std::size_t allowed = most_threads > 0 ? most_threads : own_cores();
   return static_cast<int>(std::clamp<std::size_t>(allowed, 1, useful));
 }
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 
 #include "codec/cpu/bit_section.hpp"
@@ -13,42 +14,6 @@ HWY_BEFORE_NAMESPACE();
 namespace plait::codec::cpu::HWY_NAMESPACE {
 namespace {
 
-HWY_INLINE void store_unfolded(hn::Vec<Words> folded, Word* to) {
-  const Words d;
-  const auto sign = hn::Sub(hn::Zero(d), hn::And(folded, hn::Set(d, 1)));
-  hn::Store(hn::Xor(hn::ShiftRight<1>(folded), sign), d, to);
-}
-
-/// Reads a group whose planes reach into `bytes` bytes. `numbers` holds what lies above them.
-template <Level level, int bytes>
-HWY_INLINE void read_group(const Word* in, int planes, const std::uint8_t* numbers,
-                           Word* residuals) {
-  const Words d;
-  alignas(64) std::uint8_t low[bytes][group_values];
-  for (int byte = 0; byte < bytes; ++byte) {
-    load_planes(in + std::ptrdiff_t{8} * byte, byte + 1 < bytes ? 8 : planes - 8 * byte, low[byte]);
-  }
-  for (int i = 0; i < group_values; i += lanes(d)) {
-    auto folded = widen(low[0] + i);
-    for (int byte = 1; byte < bytes; ++byte) {
-      folded = hn::Or(folded, hn::ShiftLeftSame(widen(low[byte] + i), 8 * byte));
-    }
-    folded = hn::And(folded, hn::Set(d, low_bits(planes)));
-    if (level == Level::small)
-      folded = hn::Or(folded, hn::ShiftLeftSame(widen(numbers + i), planes));
-    store_unfolded(folded, residuals + i);
-  }
-}
-
-template <Level level>
-HWY_INLINE void read_group(const Word* in, int planes, const std::uint8_t* numbers,
-                           Word* residuals) {
-  if (planes <= 8) return read_group<level, 1>(in, planes, numbers, residuals);
-  if (planes <= 16) return read_group<level, 2>(in, planes, numbers, residuals);
-  if (planes <= 24) return read_group<level, 3>(in, planes, numbers, residuals);
-  read_group<level, 4>(in, planes, numbers, residuals);
-}
-
 template <Level level>
 class GroupsDecoder {
  public:
@@ -57,35 +22,31 @@ class GroupsDecoder {
 
   bool decode(Word* residuals, TilePrefetcher next) {
     if (!read_modes() || (level == Level::small && !read_section())) return false;
-    const Word* in = words_ + parts_.modes_words;
-    for (int group = 0; group < groups_; ++group, residuals += group_values) {
-      next.fetch(group);
-      const int mode = modes_[group];
-      const int planes = planes_of(level, mode);
-      alignas(64) std::uint8_t numbers[group_values];
-      if (level == Level::small) read_numbers(mode, numbers);
-      read_group<level>(in, planes, numbers, residuals);
-      in += planes;
-    }
+    with_bytes(most_planes_, [&](auto bytes) HWY_ATTR { read_groups<bytes>(residuals, next); });
     return true;
   }
 
  private:
+  using D = BitMatrix::D;
+
   bool read_modes() {
     const Descriptor& descriptor = parts_.descriptor;
     const Word* in = words_;
     for (int first = 0; first < groups_; first += group_values, in += descriptor.mode_planes) {
-      load_planes(in, descriptor.mode_planes, &modes_[first]);
+      BitMatrix matrix;
+      matrix.load_planes<1>(in, descriptor.mode_planes);
+      PLAIT_UNROLL
+      for (int i = 0; i < group_values; i += BitMatrix::width) {
+        hn::Store(hn::Add(matrix.at(i), hn::Set(D(), descriptor.lowest_mode)), D(),
+                  &modes_[first + i]);
+      }
     }
-    const auto mask = static_cast<std::uint8_t>(low_bits(descriptor.mode_planes));
-    const int lowest = descriptor.lowest_mode;
     int highest = 0;
     int planes = 0;
     int sparse_groups = 0;
     int rice_groups = 0;
     for (int group = 0, groups = groups_; group < groups; ++group) {
-      const int mode = lowest + (modes_[group] & mask);
-      modes_[group] = mode;
+      const auto mode = static_cast<int>(modes_[group]);
       highest = std::max(highest, mode);
       planes += planes_of(level, mode);
       sparse_groups += int{mode == sparse_mode};
@@ -93,58 +54,97 @@ class GroupsDecoder {
     }
     sparse_groups_ = sparse_groups;
     rice_groups_ = rice_groups;
+    most_planes_ = planes_of(level, highest);
     section_words_ = parts_.groups_words - parts_.modes_words - planes;
     return highest <= highest_mode(level) && is_valid_section(level, section_words_);
   }
 
-  bool read_section() {
-    section_ = words_ + parts_.groups_words - section_words_;
+  /// Finds what lies above each group's planes: its unary numbers, or the digits of a sparse one.
+  HWY_NOINLINE bool read_section() {
+    const Word* section = words_ + parts_.groups_words - section_words_;
     if (sparse_groups_ > 4 * section_words_) return false;
-    flags_ = reinterpret_cast<const std::uint8_t*>(section_);
+    const auto* flags = reinterpret_cast<const std::uint8_t*>(section);
     int quads = 0;
-    for (int i = 0; i < sparse_groups_; ++i) quads += count_ones(flags_[i]);
-    pick_bit_ = unary_start(sparse_groups_, 0);
-    end_before_ = ends_.data();
-    return ends_.find(section_, section_words_, unary_start(sparse_groups_, quads)) ==
-           rice_groups_ * group_values + quads;
+    for (int i = 0; i < sparse_groups_; ++i) quads += count_ones(flags[i]);
+    if (ends_.find(section, section_words_, unary_start(sparse_groups_, quads)) !=
+        rice_groups_ * group_values + quads) {
+      return false;
+    }
+
+    // Every group first gets the next 32 numbers, or zeros, which needs no branch.
+    std::array<SparseGroup, tile_groups + 1> sparse;
+    int found = 0;
+    int used = 0;
+    for (int group = 0, groups = groups_; group < groups; ++group) {
+      const int is_rice = int{modes_[group] >= first_rice_mode};
+      const int is_sparse = int{modes_[group] == sparse_mode};
+      copy_numbers(ends_.data() + used, 31 * is_rice, numbers_[group]);
+      sparse[found] = {group, used};
+      used += is_rice * group_values + is_sparse * count_ones(flags[found]);
+      found += is_sparse;
+    }
+    int pick_bit = unary_start(found, 0);
+    for (int i = 0; i < found; ++i) {
+      read_sparse(sparse[i], flags[i], bits_at(section, pick_bit));
+      pick_bit += pick_bits * count_ones(flags[i]);
+    }
+    return true;
   }
 
-  /// What lies above the planes of the next group: its unary numbers, or all of a sparse one.
-  HWY_INLINE void read_numbers(int mode, std::uint8_t* numbers) {
+  static HWY_INLINE void copy_numbers(const std::uint8_t* ends, int mask, std::uint8_t* numbers) {
     const Bytes d;
-    if (mode >= first_rice_mode) {
-      for (int i = 0; i < group_values; i += lanes(d)) {
-        const auto lengths =
-            hn::Sub(hn::LoadU(d, end_before_ + i + 1), hn::LoadU(d, end_before_ + i));
-        hn::Store(hn::Sub(lengths, hn::Set(d, 1)), d, numbers + i);
-      }
-      end_before_ += group_values;
-      return;
-    }
-    std::memset(numbers, 0, group_values);
-    if (mode == zero_mode) return;
-    Word picks = bits_at(section_, pick_bit_);
-    for (Word flags = *flags_++; flags != 0; flags &= flags - 1) {
-      const auto number = static_cast<std::uint8_t>(end_before_[1] - end_before_[0] - 1);
-      const Word digits = sparse_digits(number, picks);
-      std::memcpy(numbers + std::ptrdiff_t{4} * trailing_zeros(flags), &digits, 4);
-      ++end_before_;
-      picks >>= pick_bits;
-      pick_bit_ += pick_bits;
+    for (int i = 0; i < group_values; i += lanes(d)) {
+      const auto lengths = hn::Sub(hn::LoadU(d, ends + i + 1), hn::LoadU(d, ends + i));
+      hn::Store(hn::And(hn::Sub(lengths, hn::Set(d, 1)), hn::Set(d, mask)), d, numbers + i);
     }
   }
 
-  alignas(64) std::array<std::uint8_t, tile_groups> modes_;
+  struct SparseGroup {
+    int group;
+    int first_number;
+  };
+
+  HWY_INLINE void read_sparse(SparseGroup which, Word flags, Word picks) {
+    const std::uint8_t* ends = ends_.data() + which.first_number;
+    for (; flags != 0; flags &= flags - 1, ++ends, picks >>= pick_bits) {
+      const Word digits = sparse_digits((ends[1] - ends[0] - 1) & 31, picks);
+      std::memcpy(numbers_[which.group] + std::ptrdiff_t{4} * trailing_zeros(flags), &digits, 4);
+    }
+  }
+
+  template <int bytes>
+  HWY_NOINLINE void read_groups(Word* residuals, TilePrefetcher next) const {
+    const D d;
+    const hn::Rebind<std::uint8_t, D> narrow;
+    const Word* in = words_ + parts_.modes_words;
+    for (int group = 0, groups = groups_; group < groups; ++group, residuals += group_values) {
+      next.fetch(group);
+      const int planes = planes_of(level, static_cast<int>(modes_[group]));
+      BitMatrix matrix;
+      matrix.load_planes<bytes>(in, planes);
+      in += planes;
+      PLAIT_UNROLL
+      for (int i = 0; i < group_values; i += BitMatrix::width) {
+        auto folded = matrix.at(i);
+        if (level == Level::small) {
+          const auto above = hn::PromoteTo(d, hn::LoadU(narrow, numbers_[group] + i));
+          folded = hn::Or(folded, hn::ShiftLeftSame(above, planes));
+        }
+        const auto sign = hn::Sub(hn::Zero(d), hn::And(folded, hn::Set(d, 1)));
+        hn::Store(hn::Xor(hn::ShiftRight<1>(folded), sign), d, residuals + i);
+      }
+    }
+  }
+
+  alignas(64) std::array<Word, tile_groups> modes_;
+  alignas(64) std::uint8_t numbers_[tile_groups][group_values];
   const Word* words_;
   ChunkParts parts_;
   int groups_;
   int sparse_groups_ = 0;
   int rice_groups_ = 0;
+  int most_planes_ = 0;
   int section_words_ = 0;
-  int pick_bit_ = 0;
-  const Word* section_ = nullptr;
-  const std::uint8_t* flags_ = nullptr;
-  const std::uint8_t* end_before_ = nullptr;
   UnaryEnds ends_;
 };
 

@@ -14,13 +14,18 @@ HWY_BEFORE_NAMESPACE();
 namespace plait::codec::cpu::HWY_NAMESPACE {
 namespace {
 
-/// Folds a group's signs in place, and returns its mode.
-template <Level level>
-HWY_INLINE int fold_group(Word* group) {
+struct Extent {
+  Word greatest;
+  Word sum;
+};
+
+/// Folds a group's signs in place.
+HWY_INLINE Extent fold_group(Word* group) {
   const Words d;
   const hn::RebindToSigned<Words> signed_words;
   auto greatest = hn::Zero(d);
   auto sum = hn::Zero(d);
+  PLAIT_UNROLL
   for (int i = 0; i < group_values; i += lanes(d)) {
     const auto residual = hn::Load(d, group + i);
     const auto sign = hn::BitCast(d, hn::BroadcastSignBit(hn::BitCast(signed_words, residual)));
@@ -29,9 +34,7 @@ HWY_INLINE int fold_group(Word* group) {
     greatest = hn::Max(greatest, folded);
     sum = hn::Add(sum, folded);
   }
-  const Word most = hn::GetLane(hn::MaxOfLanes(d, greatest));
-  if (level == Level::fast) return bit_width(most);
-  return choose_small_mode(most, hn::GetLane(hn::SumOfLanes(d, sum)));
+  return {hn::GetLane(hn::MaxOfLanes(d, greatest)), hn::GetLane(hn::SumOfLanes(d, sum))};
 }
 
 template <Level level>
@@ -40,11 +43,10 @@ class GroupsEncoder {
   GroupsEncoder(Word* residuals, int groups) : folded_(residuals), groups_(groups) {}
 
   int encode(Descriptor& descriptor, Word* out, TilePrefetcher next) {
-    for (int group = 0; group < groups_; ++group) {
-      modes_[group] = fold_group<level>(words_of(group));
-      if (group % 2 == 0) next.fetch(group / 2);
-    }
-    Word* end = write_planes(write_modes(descriptor, out), next);
+    find_modes(descriptor, next);
+    Word* end = write_modes(descriptor, out);
+    end = with_bytes(most_planes_,
+                     [&](auto bytes) HWY_ATTR { return write_planes<bytes>(end, next); });
     if (level == Level::small) end += write_section(end);
     return static_cast<int>(end - out);
   }
@@ -54,64 +56,96 @@ class GroupsEncoder {
     return folded_ + std::ptrdiff_t{group} * group_values;
   }
 
-  Word* write_modes(Descriptor& descriptor, Word* out) {
-    std::uint8_t lowest = modes_[0];
-    std::uint8_t highest = modes_[0];
-    for (int group = 0; group < groups_; ++group) {
+  HWY_NOINLINE void find_modes(Descriptor& descriptor, TilePrefetcher next) {
+    const int groups = groups_;
+    std::array<Word, tile_groups> greatest;
+    std::array<Word, tile_groups> sums;
+    Word* words = folded_;
+    for (int group = 0; group < groups; ++group, words += group_values) {
+      const Extent extent = fold_group(words);
+      greatest[group] = extent.greatest;
+      if (level == Level::small) sums[group] = extent.sum;
+      if (group % 2 == 0) next.fetch(group / 2);
+    }
+    int lowest = highest_mode(level);
+    int highest = 0;
+    for (int group = 0; group < groups; ++group) {
+      modes_[group] = level == Level::fast ? bit_width(greatest[group])
+                                           : choose_small_mode(greatest[group], sums[group]);
       lowest = std::min(lowest, modes_[group]);
       highest = std::max(highest, modes_[group]);
     }
     descriptor.lowest_mode = lowest;
     descriptor.mode_planes = bit_width(highest - lowest);
     most_planes_ = planes_of(level, highest);
-    alignas(64) std::array<std::uint8_t, tile_groups> relative{};
-    for (int group = 0; group < groups_; ++group) relative[group] = modes_[group] - lowest;
-    for (int first = 0; first < groups_; first += group_values) {
-      store_planes(&relative[first], descriptor.mode_planes, out);
-      out += descriptor.mode_planes;
+  }
+
+  Word* write_modes(const Descriptor descriptor, Word* out) const {
+    alignas(64) std::array<Word, tile_groups> relative{};
+    for (int group = 0; group < groups_; ++group) {
+      relative[group] = modes_[group] - descriptor.lowest_mode;
+    }
+    for (int first = 0; first < groups_; first += group_values, out += descriptor.mode_planes) {
+      BitMatrix matrix;
+      matrix.load_values(&relative[first]);
+      matrix.store_planes<1>(out);
     }
     return out;
   }
 
-  Word* write_planes(Word* out, TilePrefetcher next) {
-    // A pass of its own: a wide load cannot take its bytes from narrow stores just before it.
-    for (int byte = 0; 8 * byte < most_planes_; ++byte) {
-      for (int group = 0; group < groups_; ++group) {
-        narrow_group(words_of(group), 8 * byte, bytes_[byte][group]);
-      }
-    }
-    for (int group = 0; group < groups_; ++group) {
+  /// Also keeps what lies above the planes: unary numbers, or the digits of a sparse group.
+  template <int bytes>
+  HWY_NOINLINE Word* write_planes(Word* out, TilePrefetcher next) {
+    const Words d;
+    const hn::Rebind<std::uint8_t, Words> narrow;
+    const Word* words = folded_;
+    for (int group = 0, groups = groups_; group < groups; ++group, words += group_values) {
       const int planes = planes_of(level, modes_[group]);
-      for (int byte = 0; 8 * byte < planes; ++byte) {
-        store_planes(bytes_[byte][group], planes - 8 * byte, out + std::ptrdiff_t{8} * byte);
-      }
+      BitMatrix matrix;
+      matrix.load_values(words);
+      matrix.store_planes<bytes>(out);
       out += planes;
+      PLAIT_UNROLL
+      for (int i = 0; i < (level == Level::small ? group_values : 0); i += lanes(d)) {
+        const auto above = hn::ShiftRightSame(hn::Load(d, words + i), planes);
+        hn::StoreU(hn::TruncateTo(narrow, above), narrow, numbers_[group] + i);
+      }
       if (group % 2 == 0) next.fetch((tile_groups + group) / 2);
     }
     return out;
   }
 
-  int write_section(Word* section) {
-    std::array<SparseCode, tile_groups> sparse;
+  HWY_NOINLINE int write_section(Word* section) {
+    const int groups = groups_;
+    std::array<std::uint8_t, tile_groups> which;
     int sparse_groups = 0;
-    for (int group = 0; group < groups_; ++group) {
-      narrow_group(words_of(group), planes_of(level, modes_[group]), bytes_[0][group]);
-      if (modes_[group] == sparse_mode) sparse[sparse_groups++] = encode_sparse(words_of(group));
+    for (int group = 0; group < groups; ++group) {
+      which[sparse_groups] = group;
+      sparse_groups += int{modes_[group] == sparse_mode};
     }
     join_numbers();
 
     BitWriter writer(section);
-    for (int i = 0; i < sparse_groups; ++i) writer.put(sparse[i].flags, group_quads);
+    std::array<SparseCode, tile_groups> sparse;
+    for (int i = 0; i < sparse_groups; ++i) {
+      std::array<Word, group_quads> quads;
+      std::memcpy(quads.data(), numbers_[which[i]], sizeof quads);
+      sparse[i] = encode_sparse(quads);
+      writer.put(sparse[i].flags, group_quads);
+      // From here on it is a group like any other, whose numbers have all been joined in one.
+      set_joined(which[i], sparse[i].unary, sparse[i].unary_bits);
+    }
     for (int i = 0; i < sparse_groups; ++i)
       writer.put(sparse[i].picks, pick_bits * sparse[i].quads);
-    const SparseCode* next_sparse = sparse.data();
-    for (int group = 0; group < groups_; ++group) {
-      if (modes_[group] >= first_rice_mode) {
-        put_numbers(writer, group);
-      } else if (modes_[group] == sparse_mode) {
-        writer.put(next_sparse->unary, next_sparse->unary_bits);
-        ++next_sparse;
-      }
+
+    int used_groups = 0;
+    for (int group = 0; group < groups; ++group) {
+      which[used_groups] = group;
+      used_groups += int{modes_[group] != zero_mode};
+    }
+    for (int i = 0; i < used_groups; ++i) {
+      put_half(writer, which[i], 0);
+      put_half(writer, which[i], 1);
     }
     return writer.finish();
   }
@@ -120,8 +154,8 @@ class GroupsEncoder {
   void join_numbers() {
     const hn::CappedTag<std::uint64_t, 8> d;
     const auto one = hn::Set(d, 1);
-    const auto* numbers = reinterpret_cast<const std::uint64_t*>(bytes_[0]);
-    for (int i = 0; i < groups_ * group_octets; i += lanes(d)) {
+    const auto* numbers = reinterpret_cast<const std::uint64_t*>(numbers_);
+    for (int i = 0, end = groups_ * group_octets; i < end; i += lanes(d)) {
       // Each byte becomes the bit that ends its number, if the sum fits; if not, the length tells.
       auto ends = hn::Add(hn::Load(d, numbers + i), hn::Set(d, 0x0101010101010100));
       ends = hn::Add(ends, hn::ShiftLeft<8>(ends));
@@ -129,6 +163,7 @@ class GroupsEncoder {
       ends = hn::Add(ends, hn::ShiftLeft<32>(ends));
       hn::Store(hn::Add(hn::ShiftRight<56>(ends), one), d, &lengths_[i]);
       auto bits = hn::Zero(d);
+      PLAIT_UNROLL
       for (int number = 0; number < 8; ++number, ends = hn::ShiftRight<8>(ends)) {
         bits = hn::Or(bits, hn::Shl(one, hn::And(ends, hn::Set(d, 63))));
       }
@@ -136,26 +171,31 @@ class GroupsEncoder {
     }
   }
 
-  HWY_INLINE void put_numbers(BitWriter& writer, int group) const {
+  HWY_INLINE void set_joined(int group, std::uint64_t bits, int length) {
     for (int octet = 0; octet < group_octets; ++octet) {
-      const int i = group * group_octets + octet;
-      if (HWY_LIKELY(lengths_[i] <= BitWriter::most_bits)) {
-        writer.put(joined_[i], lengths_[i]);
-        continue;
-      }
-      for (int lane = 8 * octet; lane < 8 * octet + 8; ++lane) {
-        const unsigned number = bytes_[0][group][lane];
-        writer.put(std::uint64_t{1} << number, number + 1);
-      }
+      joined_[group * group_octets + octet] = octet == 0 ? bits : 0;
+      lengths_[group * group_octets + octet] = octet == 0 ? length : 0;
+    }
+  }
+
+  HWY_INLINE void put_half(BitWriter& writer, int group, int half) const {
+    const int i = group * group_octets + 2 * half;
+    const std::uint64_t length = lengths_[i] + lengths_[i + 1];
+    if (HWY_LIKELY(length <= BitWriter::most_bits)) {
+      return writer.put(joined_[i] | joined_[i + 1] << lengths_[i], length);
+    }
+    for (int lane = 16 * half; lane < 16 * half + 16; ++lane) {
+      const unsigned number = numbers_[group][lane];
+      writer.put(std::uint64_t{1} << number, number + 1);
     }
   }
 
   static constexpr int group_octets = group_values / 8;
 
-  alignas(64) std::uint8_t bytes_[4][tile_groups][group_values];
+  alignas(64) std::uint8_t numbers_[tile_groups][group_values];
   alignas(64) std::array<std::uint64_t, tile_values / 8> joined_;
   alignas(64) std::array<std::uint64_t, tile_values / 8> lengths_;
-  std::array<std::uint8_t, tile_groups> modes_{};
+  alignas(64) std::array<int, tile_groups> modes_;
   Word* folded_;
   int groups_;
   int most_planes_ = 0;

@@ -8,7 +8,7 @@
 namespace plait::codec::cpu {
 
 /// How far beyond its end a chunk may be written or read: whole vectors need no branches.
-inline constexpr int spare_words = 16;
+inline constexpr int spare_words = group_values;
 
 /// Codes `groups` groups, sets the descriptor's modes, and returns the number of words. `residuals`
 /// is overwritten.

@@ -1,4 +1,4 @@
-// Bit planes of groups of bytes. Highway includes this once for each instruction set.
+// Bit planes of groups. Highway includes this once for each instruction set.
 
 #if defined(PLAIT_CODEC_PLANES_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef PLAIT_CODEC_PLANES_INL
@@ -7,6 +7,9 @@
 #define PLAIT_CODEC_PLANES_INL
 #endif
 
+#include <array>
+#include <type_traits>
+
 #include "codec/cpu/simd-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -14,54 +17,117 @@ namespace plait::codec::cpu::HWY_NAMESPACE {
 
 using Words = Tag<Word>;
 using Bytes = Tag<std::uint8_t>;
-/// As many bytes as `Words` has lanes.
-using NarrowBytes = hn::Rebind<std::uint8_t, Words>;
 
-/// Planes are handled four at a time, so that the number of steps seldom changes from one group to
-/// the next, and the CPU predicts it. Up to three words after the last plane are overwritten.
-HWY_INLINE void store_planes(const std::uint8_t* bytes, int planes, Word* out) {
-  const Bytes d;
-  for (int first = 0; first < 8; first += 4) {
-    if (first >= planes) return;
-    Word words[4] = {};
-    for (int i = 0; i < group_values; i += lanes(d)) {
-      const auto values = hn::Load(d, bytes + i);
-      for (int plane = 0; plane < 4; ++plane) {
-        const auto bit = hn::Set(d, static_cast<std::uint8_t>(1 << (first + plane)));
-        words[plane] |= bits_of_mask(d, hn::TestBit(values, bit)) << i;
+/// A group is a matrix of 32 x 32 bits, and its planes are the rows of the transposed matrix. Its
+/// words are held as four octets, each in one vector or in several narrower ones.
+class BitMatrix {
+ public:
+  using D = hn::CappedTag<Word, 8>;
+  using V = hn::Vec<D>;
+  static constexpr int width = static_cast<int>(hn::MaxLanes(D()));
+
+  /// The vector that starts at word number `first`.
+  HWY_INLINE V& at(int first) { return vectors_[first / width]; }
+
+  HWY_INLINE void load_values(const Word* values) {
+    PLAIT_UNROLL
+    for (int i = 0; i < group_values; i += width) at(i) = hn::Load(D(), values + i);
+  }
+
+  /// Writes `8 * bytes` planes, however few are in use: a branch on that could not be predicted.
+  template <int bytes>
+  HWY_INLINE void store_planes(Word* out) {
+    exchange_all<16>(32);
+    exchange_all<8>(32);
+    transpose_bytes(8 * bytes);
+    PLAIT_UNROLL
+    for (int i = 0; i < 8 * bytes; i += width) hn::StoreU(at(i), D(), out + i);
+  }
+
+  /// Reads `8 * bytes` words, of which the first `planes` count, and leaves the values.
+  template <int bytes>
+  HWY_INLINE void load_planes(const Word* in, int planes) {
+    const Word* used = &ones_then_zeros[group_values - planes];
+    PLAIT_UNROLL
+    for (int i = 0; i < group_values; i += width) {
+      at(i) =
+          i < 8 * bytes ? hn::And(hn::LoadU(D(), in + i), hn::LoadU(D(), used + i)) : hn::Zero(D());
+    }
+    transpose_bytes(8 * bytes);
+    exchange_all<8>(32);
+    exchange_all<16>(32);
+  }
+
+ private:
+  static constexpr auto ones_then_zeros = [] {
+    std::array<Word, std::size_t{2} * group_values> words{};
+    for (int i = 0; i < group_values; ++i) words[i] = ~Word{0};
+    return words;
+  }();
+
+  /// 0x55555555, 0x33333333, 0x0F0F0F0F, 0x00FF00FF and 0x0000FFFF.
+  static constexpr Word kept_bits(int distance) { return ~Word{0} / ((1 << distance) + 1); }
+
+  static constexpr std::array<Word, 8> by_lane(int distance, Word lower, Word upper) {
+    std::array<Word, 8> words{};
+    for (int i = 0; i < 8; ++i) words[i] = (i & distance) == 0 ? lower : upper;
+    return words;
+  }
+
+  /// One step of the transposition: words that lie `distance` apart trade half of their bits.
+  template <int distance, class Vector>
+  static HWY_INLINE void exchange(Vector& lower, Vector& upper) {
+    const Vector kept = hn::Set(D(), kept_bits(distance));
+    const Vector down = hn::ShiftRight<distance>(lower);
+    const Vector up = hn::ShiftLeft<distance>(upper);
+    lower = hn::Or(hn::And(kept, lower), distance == 16 ? up : hn::AndNot(kept, up));
+    upper = hn::Or(hn::AndNot(kept, upper), distance == 16 ? down : hn::And(kept, down));
+  }
+
+  /// The same for words within one vector. The shuffles are found by their argument, because the
+  /// target with a single lane does not declare them.
+  template <int distance, class Vector>
+  static HWY_INLINE void exchange(Vector& words) {
+    static constexpr auto left = by_lane(distance, distance, 0);
+    static constexpr auto right = by_lane(distance, 0, distance);
+    static constexpr auto taken = by_lane(distance, ~kept_bits(distance), kept_bits(distance));
+    Vector other;
+    if constexpr (distance == 1) other = Shuffle2301(words);
+    if constexpr (distance == 2) other = Shuffle1032(words);
+    if constexpr (distance == 4) other = SwapAdjacentBlocks(words);
+    other = hn::Shr(hn::Shl(other, hn::LoadU(D(), left.data())), hn::LoadU(D(), right.data()));
+    words = hn::Xor(words, hn::And(hn::Xor(words, other), hn::LoadU(D(), taken.data())));
+  }
+
+  template <int distance>
+  HWY_INLINE void exchange_all(int end) {
+    PLAIT_UNROLL
+    for (int i = 0; i < group_values; i += width) {
+      if (i >= end) continue;
+      if constexpr (distance < width) {
+        exchange<distance>(at(i));
+      } else if ((i & distance) == 0) {
+        exchange<distance>(at(i), at(i + distance));
       }
     }
-    for (int plane = 0; plane < 4; ++plane) out[first + plane] = words[plane];
   }
-}
 
-/// Reads up to three words after the last plane, and leaves their bits in the bytes.
-HWY_INLINE void load_planes(const Word* in, int planes, std::uint8_t* bytes) {
-  const Bytes d;
-  for (int i = 0; i < group_values; i += lanes(d)) {
-    auto values = hn::Zero(d);
-    for (int first = 0; first < 8; first += 4) {
-      if (first >= planes) break;
-      for (int plane = first; plane < first + 4; ++plane) {
-        const auto bit = hn::Set(d, static_cast<std::uint8_t>(1 << plane));
-        values = hn::Or(values, hn::IfThenElseZero(mask_of_bits(d, in[plane] >> i), bit));
-      }
-    }
-    hn::Store(values, d, bytes + i);
+  HWY_INLINE void transpose_bytes(int end) {
+    exchange_all<4>(end);
+    exchange_all<2>(end);
+    exchange_all<1>(end);
   }
-}
 
-/// The low bytes of a group's words after a shift to the right.
-HWY_INLINE void narrow_group(const Word* words, int shift, std::uint8_t* bytes) {
-  const Words d;
-  for (int i = 0; i < group_values; i += lanes(d)) {
-    const auto shifted = hn::ShiftRightSame(hn::Load(d, words + i), shift);
-    hn::StoreU(hn::TruncateTo(NarrowBytes(), shifted), NarrowBytes(), bytes + i);
-  }
-}
+  V vectors_[group_values / width];
+};
 
-HWY_INLINE hn::Vec<Words> widen(const std::uint8_t* bytes) {
-  return hn::PromoteTo(Words(), hn::LoadU(NarrowBytes(), bytes));
+/// Calls `function` with the number of bytes that hold `planes` bits, as a constant from 1 to 4.
+template <class Function>
+HWY_INLINE auto with_bytes(int planes, Function function) {
+  if (planes <= 8) return function(std::integral_constant<int, 1>());
+  if (planes <= 16) return function(std::integral_constant<int, 2>());
+  if (planes <= 24) return function(std::integral_constant<int, 3>());
+  return function(std::integral_constant<int, 4>());
 }
 
 }  // namespace plait::codec::cpu::HWY_NAMESPACE

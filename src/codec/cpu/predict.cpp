@@ -1,7 +1,7 @@
 #include "codec/cpu/predict.hpp"
 
 #include <algorithm>
-#include <limits>
+#include <utility>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "codec/cpu/predict.cpp"
@@ -15,6 +15,7 @@ namespace {
 
 using D = hn::CappedTag<Word, 16>;
 using V = hn::Vec<D>;
+constexpr int width = static_cast<int>(hn::MaxLanes(D()));
 
 /// A vector of codes at a position, and the codes to their left.
 class Neighbours {
@@ -50,9 +51,11 @@ Word best_key(const Neighbours& codes, Tile tile, const int* samples, int count)
   V with_x = hn::Zero(d);
   for (int sample = 0; sample < count; ++sample) {
     const Point point = tile.point(samples[sample]);
-    for (int i = 0; i < group_values; i += lanes(d)) {
+    PLAIT_UNROLL
+    for (int i = 0; i < group_values; i += width) {
       V rest = hn::Zero(d);
       V left = hn::Zero(d);
+      PLAIT_UNROLL
       for (int corner = 0; corner <= predictor; corner += along_y) {
         if ((corner & ~predictor) != 0) continue;
         const bool up = (corner & along_y) != 0;
@@ -61,7 +64,7 @@ Word best_key(const Neighbours& codes, Tile tile, const int* samples, int count)
         const int position =
             samples[sample] + i - (up ? tile.width() : 0) - (back ? tile.area() : 0);
         const V term = codes.here(position, inside);
-        const V left_term = codes.left(position, inside, point.x + i == 0);
+        const V left_term = codes.left(position, inside, i == 0 && point.x == 0);
         rest = up == back ? hn::Add(rest, term) : hn::Sub(rest, term);
         left = up == back ? hn::Add(left, left_term) : hn::Sub(left, left_term);
       }
@@ -73,55 +76,77 @@ Word best_key(const Neighbours& codes, Tile tile, const int* samples, int count)
                   predictor_key(hn::GetLane(hn::SumOfLanes(d, with_x)), predictor + along_x));
 }
 
-/// Differences along an axis whose values lie `stride` apart and that starts anew every `period`.
-void subtract_columns(Word* codes, int stride, int period, int end) {
+/// Differences, or running sums, along an axis whose values lie `stride` apart and that starts anew
+/// from `origin` every `period`. A group's width of it stays in registers.
+template <bool sums>
+void walk_columns(Word* codes, int stride, int period, int end, Word origin) {
   const D d;
   for (int first = 0; first < end; first += period) {
-    for (int i = std::min(first + period, end) - lanes(d); i >= first + stride; i -= lanes(d)) {
-      hn::Store(hn::Sub(hn::Load(d, codes + i), hn::Load(d, codes + i - stride)), d, codes + i);
+    const int last = std::min(first + period, end);
+    for (int column = first; column < std::min(first + stride, last); column += group_values) {
+      V before[group_values / width];
+      for (V& one : before) one = hn::Set(d, origin);
+      for (Word* group = codes + column; group < codes + last; group += stride) {
+        PLAIT_UNROLL
+        for (int i = 0; i < group_values; i += width) {
+          V& above = before[i / width];
+          const V here = hn::Load(d, group + i);
+          const V result = sums ? hn::Add(here, above) : hn::Sub(here, above);
+          hn::Store(result, d, group + i);
+          above = sums ? result : here;
+        }
+      }
     }
   }
 }
 
-void sum_columns(Word* codes, int stride, int period, int end) {
+void subtract_rows(Word* codes, int row_width, int end, Word origin) {
   const D d;
-  for (int first = 0; first < end; first += period) {
-    for (int i = first + stride; i < std::min(first + period, end); i += lanes(d)) {
-      hn::Store(hn::Add(hn::Load(d, codes + i), hn::Load(d, codes + i - stride)), d, codes + i);
+  for (int first = end - group_values; first >= 0; first -= group_values) {
+    const bool starts_row = (first & (row_width - 1)) == 0;
+    PLAIT_UNROLL
+    for (int i = group_values - width; i >= 0; i -= width) {
+      V left = hn::LoadU(d, codes + first + i - 1);
+      if (i == 0 && starts_row) left = hn::IfThenElse(hn::FirstN(d, 1), hn::Set(d, origin), left);
+      hn::Store(hn::Sub(hn::Load(d, codes + first + i), left), d, codes + first + i);
     }
   }
 }
 
-void subtract_rows(Word* codes, int width, int end) {
+/// Adds to the upper half of each `2 * half` lanes the last lane of the lower half. Highway 1.0.3
+/// cannot slide lanes, so it looks them up.
+template <int half>
+HWY_INLINE V add_lower_half(V sums) {
   const D d;
-  const auto first_lane = hn::FirstN(d, 1);
-  for (int i = end - lanes(d); i >= 0; i -= lanes(d)) {
-    V left = hn::LoadU(d, codes + i - 1);
-    if ((i & (width - 1)) == 0) left = hn::IfThenZeroElse(first_lane, left);
-    hn::Store(hn::Sub(hn::Load(d, codes + i), left), d, codes + i);
-  }
+  if (half >= width) return sums;
+  const V lane = hn::Iota(d, 0);
+  const V last_below = hn::Or(hn::AndNot(hn::Set(d, half), lane), hn::Set(d, half - 1));
+  const V moved = hn::TableLookupLanes(sums, hn::IndicesFromVec(d, last_below));
+  return hn::Add(sums, hn::IfThenElseZero(hn::TestBit(lane, hn::Set(d, half)), moved));
 }
 
-/// Adds to each lane the one `distance` below it. Highway 1.0.3 cannot slide lanes, so it looks
-/// them up.
-template <int distance>
-HWY_INLINE V add_lanes_below(V sums) {
-  const D d;
-  if (distance >= lanes(d)) return sums;
-  const V below = hn::And(hn::Iota(d, 16 - distance), hn::Set(d, lanes(d) - 1));
-  const V moved = hn::TableLookupLanes(sums, hn::IndicesFromVec(d, below));
-  return hn::Add(sums, hn::IfThenZeroElse(hn::FirstN(d, distance), moved));
+HWY_INLINE V running_sums(V sums) {
+#if HWY_TARGET != HWY_SCALAR
+  sums = hn::Add(sums, hn::ShiftLeftLanes<1>(D(), sums));  // Within each four lanes.
+  sums = hn::Add(sums, hn::ShiftLeftLanes<2>(D(), sums));
+#endif
+  return add_lower_half<8>(add_lower_half<4>(sums));
 }
 
-void sum_rows(Word* codes, int width, int end) {
+/// Running sums along x, and in the same pass along y if that is wanted.
+void sum_rows(Word* codes, Tile tile, int end, bool also_along_y) {
+  alignas(64) static constexpr std::array<Word, group_values> zeros{};
   const D d;
-  const auto last_lane = hn::IndicesFromVec(d, hn::Set(d, lanes(d) - 1));
-  for (int first = 0; first < end; first += width) {
-    V carry = hn::Zero(d);
-    for (int i = first; i < std::min(first + width, end); i += lanes(d)) {
-      const V sums = add_lanes_below<8>(
-          add_lanes_below<4>(add_lanes_below<2>(add_lanes_below<1>(hn::Load(d, codes + i)))));
-      hn::Store(hn::Add(sums, carry), d, codes + i);
+  const auto last_lane = hn::IndicesFromVec(d, hn::Set(d, width - 1));
+  V carry = hn::Zero(d);
+  for (int first = 0; first < end; first += group_values) {
+    const Point point = tile.point(first);
+    if (point.x == 0) carry = hn::Zero(d);
+    const Word* above = also_along_y && point.y > 0 ? codes + first - tile.width() : zeros.data();
+    PLAIT_UNROLL
+    for (int i = 0; i < group_values; i += width) {
+      const V sums = running_sums(hn::Load(d, codes + first + i));
+      hn::Store(hn::Add(hn::Add(sums, carry), hn::Load(d, above + i)), d, codes + first + i);
       carry = hn::Add(carry, hn::TableLookupLanes(sums, last_lane));
     }
   }
@@ -134,27 +159,36 @@ int choose_predictor(const Word* codes, Tile tile, const Box& box, Level level, 
   const int count = sample_count(level);
   for (int i = 0; i < count; ++i) samples[i] = sample_position(tile, box, i);
   const Neighbours neighbours(codes, origin);
-  const Word key = std::min({best_key<0>(neighbours, tile, samples.data(), count),
-                             best_key<along_y>(neighbours, tile, samples.data(), count),
-                             best_key<along_z>(neighbours, tile, samples.data(), count),
-                             best_key<along_y + along_z>(neighbours, tile, samples.data(), count)});
+  Word key = std::min(best_key<0>(neighbours, tile, samples.data(), count),
+                      best_key<along_y>(neighbours, tile, samples.data(), count));
+  // Along an axis of one value, the others tie with one above and so cannot win.
+  if (tile.width() < tile_values) {
+    key = std::min(key, best_key<along_z>(neighbours, tile, samples.data(), count));
+  }
+  if (tile.depth() > 1) {
+    key = std::min(key, best_key<along_y + along_z>(neighbours, tile, samples.data(), count));
+  }
   return static_cast<int>(key % predictor_count);
 }
 
 void predict(Word* codes, Tile tile, int end, int predictor, Word origin) {
-  const D d;
-  for (int i = 0; origin != 0 && i < end; i += lanes(d)) {
-    hn::Store(hn::Sub(hn::Load(d, codes + i), hn::Set(d, origin)), d, codes + i);
+  // Only the first pass meets codes. The later ones take differences of differences.
+  if ((predictor & along_z) != 0) {
+    walk_columns<false>(codes, tile.area(), tile_values, end, std::exchange(origin, 0));
   }
-  if ((predictor & along_z) != 0) subtract_columns(codes, tile.area(), tile_values, end);
-  if ((predictor & along_y) != 0) subtract_columns(codes, tile.width(), tile.area(), end);
-  if ((predictor & along_x) != 0) subtract_rows(codes, tile.width(), end);
+  if ((predictor & along_y) != 0) {
+    walk_columns<false>(codes, tile.width(), tile.area(), end, std::exchange(origin, 0));
+  }
+  if ((predictor & along_x) != 0) subtract_rows(codes, tile.width(), end, origin);
 }
 
 void undo_prediction(Word* residuals, Tile tile, int end, int predictor) {
-  if ((predictor & along_x) != 0) sum_rows(residuals, tile.width(), end);
-  if ((predictor & along_y) != 0) sum_columns(residuals, tile.width(), tile.area(), end);
-  if ((predictor & along_z) != 0) sum_columns(residuals, tile.area(), tile_values, end);
+  if ((predictor & along_x) != 0) {
+    sum_rows(residuals, tile, end, (predictor & along_y) != 0);
+  } else if ((predictor & along_y) != 0) {
+    walk_columns<true>(residuals, tile.width(), tile.area(), end, 0);
+  }
+  if ((predictor & along_z) != 0) walk_columns<true>(residuals, tile.area(), tile_values, end, 0);
 }
 
 }  // namespace plait::codec::cpu::HWY_NAMESPACE

@@ -1,32 +1,45 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
+#include <cstdint>
 
-#include "codec/cpu/values.hpp"
+#include "codec/format.hpp"
 
 namespace plait::codec::cpu {
+
+/// How many bytes each group of a tile lies after the first.
+using GroupOffsets = std::array<std::int64_t, tile_groups>;
 
 /// Asks for the memory of a whole tile, a group at a time. Called from the loops that only compute,
 /// it lets memory and arithmetic overlap; the hardware could not guess a tile's short rows either.
 class TilePrefetcher {
  public:
   TilePrefetcher() = default;
-  TilePrefetcher(const Rows& rows, Tile tile, int value_bytes)
-      : rows_(rows), tile_(tile), value_bytes_(value_bytes) {}
+  TilePrefetcher(const std::byte* first, const GroupOffsets& offsets, int group_bytes)
+      : first_(first), offsets_(offsets.data()), group_bytes_(group_bytes) {}
 
   [[gnu::always_inline]] void fetch(int group) const {
-    const Point point = tile_.point(group * group_values);
-    const std::byte* start =
-        rows_.first +
-        (point.z * rows_.plane_pitch + point.y * rows_.row_pitch + point.x) * value_bytes_;
-    for (int line = 0; line < group_values * value_bytes_; line += 64)
-      __builtin_prefetch(start + line, 0, 2);
+    if (first_ == nullptr) return;
+    const std::byte* start = first_ + offsets_[group];
+    line(start);
+    // Rows seldom start with a cache line, so the last byte may lie in one more.
+    line(start + group_bytes_ - 1);
+    if (group_bytes_ > 64) line(start + 64);
+    if (group_bytes_ > 128) {
+      line(start + 128);
+      line(start + 192);
+    }
   }
 
  private:
-  Rows rows_{};
-  Tile tile_;
-  int value_bytes_ = 0;
+  [[gnu::always_inline]] static void line(const std::byte* address) {
+    __builtin_prefetch(address, 0, 2);
+  }
+
+  const std::byte* first_ = nullptr;
+  const std::int64_t* offsets_ = nullptr;
+  int group_bytes_ = 0;
 };
 
 }  // namespace plait::codec::cpu

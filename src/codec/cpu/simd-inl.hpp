@@ -19,13 +19,13 @@ namespace plait::codec::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-/// No vector reaches beyond a group.
+/// Vectors have fixed widths on the targets in use, and none reaches beyond a group.
 template <class T>
 using Tag = hn::CappedTag<T, group_values>;
 
 template <class D>
-HWY_INLINE int lanes(D d) {
-  return static_cast<int>(hn::Lanes(d));
+constexpr int lanes(D d) {
+  return static_cast<int>(hn::MaxLanes(d));
 }
 
 /// A bit for each lane.
@@ -36,11 +36,6 @@ HWY_INLINE Word bits_of_mask(D d, hn::Mask<D> mask) {
   Word bits = 0;
   std::memcpy(&bits, bytes, sizeof bits);
   return bits;
-}
-
-template <class D>
-HWY_INLINE hn::Mask<D> mask_of_bits(D d, std::uint64_t bits) {
-  return hn::LoadMaskBits(d, reinterpret_cast<const std::uint8_t*>(&bits));
 }
 
 }  // namespace plait::codec::cpu::HWY_NAMESPACE

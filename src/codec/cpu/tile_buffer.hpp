@@ -21,7 +21,12 @@ class TileBuffer {
       : field_(field),
         array_(array),
         first_(first),
-        value_bytes_(static_cast<int>(array.type().bytes)) {}
+        value_bytes_(static_cast<int>(array.type().bytes)) {
+    if (array.count() < tile_values) return;
+    for (int group = 0; group < tile_groups; ++group) {
+      offsets_[group] = field.offset(field.tile.point(group * group_values)) * value_bytes_;
+    }
+  }
 
   void select(std::int64_t chunk) {
     box_ = field_.box(chunk);
@@ -53,7 +58,7 @@ class TileBuffer {
   [[nodiscard]] TilePrefetcher prefetcher(std::int64_t chunk) const {
     const Box box = field_.box(chunk);
     if (!box.whole() || !fits_in_place(box)) return {};
-    return {rows_in_place(box), field_.tile, value_bytes_};
+    return {rows_in_place(box).first, offsets_, group_values * value_bytes_};
   }
 
   [[nodiscard]] const Box& box() const { return box_; }
@@ -77,6 +82,7 @@ class TileBuffer {
   }
 
   alignas(64) std::array<std::byte, sizeof(double) * tile_values> buffer_;
+  GroupOffsets offsets_;
   const Field& field_;
   const TensorView& array_;
   std::int64_t first_;

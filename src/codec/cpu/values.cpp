@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 #include <limits>
 
@@ -14,6 +15,12 @@
 HWY_BEFORE_NAMESPACE();
 namespace plait::codec::cpu::HWY_NAMESPACE {
 namespace {
+
+/// Scaling by a power of two rounds nothing, so a value with a code cannot miss unless that
+/// overflows.
+bool is_exact(const Grid& grid) {
+  return binary_step(grid.step) == grid.step && grid.step <= 2 * grid.limit && grid.step < 0x1p100;
+}
 
 template <class E>
 struct Kernels {
@@ -67,31 +74,81 @@ struct Kernels {
     return reinterpret_cast<Bits*>(rows.first) + z * rows.plane_pitch + y * rows.row_pitch;
   }
 
+  /// A grid's numbers in every lane.
+  struct Quantizer {
+    explicit Quantizer(const Grid& grid)
+        : step(hn::Set(D(), static_cast<Real>(grid.step))),
+          inverse(hn::Set(D(), static_cast<Real>(grid.inverse))),
+          limit(hn::Set(D(), static_cast<Real>(grid.limit))),
+          max_code(hn::Set(D(), static_cast<Real>(grid.max_code))),
+          max_quick_code(hn::Min(max_code, hn::Set(D(), rounder / 4))) {}
+
+    /// For the common group, in which all codes are small and none misses. Returns false on others.
+    template <bool exact>
+    HWY_INLINE bool try_quickly(const Bits* from, Word* codes) const {
+      const D d;
+      const hn::RebindToUnsigned<Codes> words;
+      auto fine = hn::FirstN(d, group_values);
+      PLAIT_UNROLL
+      for (int i = 0; i < group_values; i += lanes(d)) {
+        const auto value = load(from + i);
+        const auto shifted = hn::Add(hn::Mul(value, inverse), hn::Set(d, rounder));
+        const auto whole = hn::Sub(shifted, hn::Set(d, rounder));
+        const auto bits = hn::BitCast(hn::RebindToUnsigned<D>(), shifted);
+        if constexpr (sizeof(Real) == 8) {
+          hn::Store(hn::TruncateTo(words, bits), words, codes + i);
+        } else {
+          hn::Store(hn::Sub(bits, hn::Set(words, std::bit_cast<Word>(rounder))), words, codes + i);
+        }
+        fine = hn::And(fine, hn::Lt(hn::Abs(whole), max_quick_code));
+        if (exact) continue;
+        fine = hn::And(fine, hn::Le(hn::Abs(hn::Sub(value, hn::Mul(whole, step))), limit));
+      }
+      return hn::AllTrue(d, fine);
+    }
+
+    /// Returns the misses.
+    HWY_INLINE Word do_any(const Bits* from, Word* codes) const {
+      const D d;
+      Word hits = 0;
+      for (int i = 0; i < group_values; i += lanes(d)) {
+        const auto value = load(from + i);
+        const auto scaled = hn::Mul(value, inverse);
+        const auto whole = hn::Round(hn::IfThenElseZero(hn::Le(hn::Abs(scaled), max_code), scaled));
+        hn::Store(to_codes(whole), Codes(), reinterpret_cast<std::int32_t*>(codes + i));
+        const auto error = hn::Abs(hn::Sub(value, hn::Mul(whole, step)));
+        hits |= bits_of_mask(d, hn::Le(error, limit)) << i;
+      }
+      return ~hits;
+    }
+
+    /// Adding this leaves the nearest whole number in the low bits of the sum.
+    static constexpr Real rounder = sizeof(Real) == 8 ? 0x1.8p52 : 0x1.8p23;
+
+    hn::Vec<D> step;
+    hn::Vec<D> inverse;
+    hn::Vec<D> limit;
+    hn::Vec<D> max_code;
+    hn::Vec<D> max_quick_code;
+  };
+
+  template <bool exact>
   static bool quantize(Rows rows, Tile tile, Box box, const Grid& grid, Word* codes, Word* misses) {
-    const D d;
-    const auto step = hn::Set(d, static_cast<Real>(grid.step));
-    const auto inverse = hn::Set(d, static_cast<Real>(grid.inverse));
-    const auto limit = hn::Set(d, static_cast<Real>(grid.limit));
-    const auto max_code = hn::Set(d, static_cast<Real>(grid.max_code));
+    const Quantizer quantizer(grid);
     Word any = 0;
     for (int z = 0; z < box.depth; ++z) {
       for (int y = 0; y < box.height; ++y) {
         const Bits* from = row(rows, y, z);
         int position = tile.position({0, y, z});
+        // Short rows leave the hardware no time to notice them.
+        for (const int x : {0, group_values / 2, group_values - 1}) {
+          __builtin_prefetch(from + 4 * rows.row_pitch + x);
+        }
         for (int x = 0; x < box.width; x += group_values, position += group_values) {
-          Word hits = 0;
-          for (int i = 0; i < group_values; i += lanes(d)) {
-            const auto value = load(from + x + i);
-            const auto scaled = hn::Mul(value, inverse);
-            const auto whole =
-                hn::Round(hn::IfThenElseZero(hn::Le(hn::Abs(scaled), max_code), scaled));
-            hn::Store(to_codes(whole), Codes(),
-                      reinterpret_cast<std::int32_t*>(codes + position + i));
-            const auto error = hn::Abs(hn::Sub(value, hn::Mul(whole, step)));
-            hits |= bits_of_mask(d, hn::Le(error, limit)) << i;
-          }
-          misses[position >> group_bits] = ~hits;
-          any |= ~hits;
+          const bool quick = quantizer.template try_quickly<exact>(from + x, codes + position);
+          const Word missed = HWY_LIKELY(quick) ? 0 : quantizer.do_any(from + x, codes + position);
+          misses[position >> group_bits] = missed;
+          any |= missed;
         }
       }
     }
@@ -107,9 +164,12 @@ struct Kernels {
       for (int y = 0; y < box.height; ++y) {
         const Word* from = codes + tile.position({0, y, z});
         Bits* to = row(rows, y, z);
-        for (int x = 0; x < box.width; x += lanes(d)) {
-          const auto code = hn::BitCast(Codes(), hn::Add(hn::Load(words, from + x), offset));
-          store(hn::Mul(from_codes(code), factor), to + x);
+        for (int x = 0; x < box.width; x += group_values) {
+          PLAIT_UNROLL
+          for (int i = 0; i < group_values; i += lanes(d)) {
+            const auto code = hn::BitCast(Codes(), hn::Add(hn::Load(words, from + x + i), offset));
+            store(hn::Mul(from_codes(code), factor), to + x + i);
+          }
         }
       }
     }
@@ -144,7 +204,11 @@ struct Kernels {
 bool quantize(DType dtype, const Rows& rows, Tile tile, const Box& box, const Grid& grid,
               Word* codes, Word* misses) {
   return with_element(dtype, [&]<class E>(E) {
-    return Kernels<E>::quantize(rows, tile, box, grid, codes, misses);
+    // Only 16-bit types have an exact grid as a rule.
+    if (sizeof(typename E::Bits) == 2 && is_exact(grid)) {
+      return Kernels<E>::template quantize<true>(rows, tile, box, grid, codes, misses);
+    }
+    return Kernels<E>::template quantize<false>(rows, tile, box, grid, codes, misses);
   });
 }
 

@@ -55,7 +55,10 @@ PLAIT_KERNEL_CODE GroupCode code_group(const Group& group) {
   code.sizes.planes = planes_of(level, code.mode);
   if (level == Level::fast || code.mode == zero_mode) return code;
   if (code.mode == sparse_mode) {
-    const SparseCode sparse = encode_sparse(group.data());
+    std::array<Word, group_quads> quads{};
+    PLAIT_UNROLL
+    for (int i = 0; i < group_values; ++i) quads[i / 4] += group[i] << (i % 4 * 8);
+    const SparseCode sparse = encode_sparse(quads);
     code.sizes = {.sparse_groups = 1, .quads = sparse.quads, .unary = sparse.unary_bits};
     code.unary = {static_cast<Word>(sparse.unary), static_cast<Word>(sparse.unary >> 32)};
     code.flags = sparse.flags;
