@@ -1,1 +1,1 @@
-plait_add_layer(capi SOURCES barrier.cpp calls.cpp comm.cpp core.cpp tensor.cpp work.cpp)
+plait_add_layer(capi SOURCES barrier.cpp calls.cpp codec.cpp comm.cpp core.cpp tensor.cpp work.cpp)

@@ -1,5 +1,6 @@
 #include "capi/tensor.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "capi/barrier.hpp"
@@ -49,6 +50,10 @@ DType to_dtype(plait_datatype_t dtype) {
          static_cast<int>(dtype));
   }
   return dtypes.at(-dtype - 1);
+}
+
+plait_datatype_t from_dtype(DType dtype) {
+  return static_cast<plait_datatype_t>(dtypes.begin() - std::ranges::find(dtypes, dtype) - 1);
 }
 
 TensorView to_view(const plait_tensor_t& tensor) {

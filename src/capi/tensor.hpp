@@ -6,6 +6,7 @@
 namespace plait::capi {
 
 DType to_dtype(plait_datatype_t dtype);
+plait_datatype_t from_dtype(DType dtype);
 TensorView to_view(const plait_tensor_t& tensor);
 
 }  // namespace plait::capi

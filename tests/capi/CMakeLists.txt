@@ -1,4 +1,4 @@
-add_executable(capi_test calls_test.c errors_test.c harness.c)
+add_executable(capi_test calls_test.c codec_test.c errors_test.c harness.c)
 set_target_properties(capi_test PROPERTIES C_STANDARD 11 C_STANDARD_REQUIRED ON C_EXTENSIONS OFF)
 target_compile_definitions(capi_test PRIVATE _DEFAULT_SOURCE)
 target_compile_options(capi_test PRIVATE -Wpedantic)

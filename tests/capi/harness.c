@@ -76,6 +76,7 @@ static bool passes(const test_case* test) {
 int main(void) {
   int failures = 0;
   for (const test_case* test = call_cases; test->name; ++test) failures += !passes(test);
+  for (const test_case* test = codec_cases; test->name; ++test) failures += !passes(test);
   for (const test_case* test = error_cases; test->name; ++test) failures += !passes(test);
   return failures == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

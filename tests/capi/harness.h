@@ -14,6 +14,7 @@ typedef struct {
 
 /* Each list ends with an empty case. */
 extern const test_case call_cases[];
+extern const test_case codec_cases[];
 extern const test_case error_cases[];
 
 /* A barrier that does not use the library. */

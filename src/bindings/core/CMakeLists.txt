@@ -3,6 +3,7 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumP
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
   array.cpp
   call.cpp
+  codec.cpp
   collectives.cpp
   communicator.cpp
   dlpack.cpp

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <exception>
 
+#include "bindings/core/codec.hpp"
 #include "bindings/core/communicator.hpp"
 #include "bindings/core/numpy.hpp"
 #include "bindings/signals.hpp"
@@ -47,6 +48,7 @@ void bind_module(nb::module_& module) {
   module.def("shared_bytes", &shared_bytes, "size"_a, "A uint8 array in shared memory.");
   module.def("is_shared", &lies_in_shared_memory, "x"_a,
              "Whether `x` has elements and all of them lie in shared memory.");
+  bind_codec(module);
   bind_work(module);
   bind_communicator(module);
 }
