@@ -4,21 +4,30 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
+from plait._codec import Description, compress, decompress, describe, max_compressed_bytes
 from plait._core import ANY_SOURCE, Communicator, Traffic, Work, __version__, is_shared
 from plait._errors import Error
 from plait._memory import empty
 from plait._op import Op
+from plait.files.state import load, save
 
 __all__ = [
     "ANY_SOURCE",
     "Communicator",
+    "Description",
     "Error",
     "Op",
     "Traffic",
     "Work",
     "__version__",
+    "compress",
+    "decompress",
+    "describe",
     "empty",
     "is_shared",
+    "load",
+    "max_compressed_bytes",
+    "save",
 ]
 
 if TYPE_CHECKING:

@@ -12,8 +12,11 @@ from collections.abc import Sequence
 SUBCOMMANDS = {
     "bench": "measure Plait on this machine, beside the libraries it replaces",
     "build": "build the torch.distributed backend for the installed torch",
+    "compress": "compress a .npy, .safetensors or raw file within an error bound",
+    "decompress": "restore a compressed file",
     "flags": "print the flags that compile and link a program with Plait",
     "info": "show what this installation holds and how it is set up",
+    "inspect": "list the arrays in a compressed file",
 }
 
 _INTERRUPTED = 130

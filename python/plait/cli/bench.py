@@ -2,10 +2,10 @@
 
 import argparse
 
-from plait.bench import collectives
+from plait.bench import codec, collectives
 
 # Each is a module with a docstring, `add_arguments(parser)` and `run(arguments)`.
-_BENCHMARKS = {"collectives": collectives}
+_BENCHMARKS = {"codec": codec, "collectives": collectives}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

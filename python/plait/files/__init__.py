@@ -1,0 +1,1 @@
+"""Compressed files: the archive format, and what goes into it."""
