@@ -165,6 +165,8 @@ BLOB = plait.compress(X, 1e-3)
         (lambda: plait.compress(np.broadcast_to(0.0, 1 << 40), 1), ValueError, "at most"),
         (lambda: plait.compress(X, 1, out=bytearray(9)), ValueError, "needs room for"),
         (lambda: plait.compress(X, 1, out=np.empty(1 << 16)), TypeError, "1-D uint8"),
+        (lambda: plait.compress(X, 1, None), ValueError, "level is 'None'"),
+        (lambda: plait.decompress(None), TypeError, "type NoneType"),
         (lambda: plait.decompress(X), TypeError, "1-D uint8"),
         (lambda: plait.decompress(BLOB, out=np.empty(X.shape)), TypeError, "stream's float32"),
         (lambda: plait.decompress(BLOB, out=X.T.copy()), ValueError, "must have the shape"),

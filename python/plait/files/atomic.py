@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import secrets
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,7 +18,7 @@ def new_file(path: Path, overwrite: bool) -> Iterator[BinaryIO]:
         raise FileExistsError(f"{path} exists; choose another name, or replace it with --force")
     if not target.parent.is_dir():
         raise FileNotFoundError(f"the folder {path.parent} does not exist; make it first")
-    partial = target.with_name(f".plait-{secrets.token_hex(8)}.partial")
+    partial = target.with_name(f".plait-{os.urandom(8).hex()}.partial")
     try:
         with partial.open("xb") as file:
             if target.exists():

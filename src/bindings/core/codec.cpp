@@ -21,7 +21,9 @@ namespace {
 
 using nb::literals::operator""_a;
 
-Level parse_level(std::string_view name) {
+Level parse_level(nb::handle value) {
+  const nb::str text(value);
+  const std::string_view name = text.c_str();
   if (name == "small") return Level::small;
   if (name == "fast") return Level::fast;
   fail(ErrorCode::invalid_argument, "level is '{}'; give 'small' or 'fast'", name);
@@ -51,12 +53,13 @@ std::size_t room_for(nb::handle x, std::string_view dtype_name) {
 }
 
 std::size_t compress_into(nb::handle x, std::string_view dtype_name, nb::handle out, double bound,
-                          bool is_relative, std::string_view level, int threads,
+                          bool is_relative, nb::handle level_name, int threads,
                           std::uintptr_t cuda_stream) {
   const Array values = borrow_array(x, Access::read, "x");
+  const Level level = parse_level(level_name);
   const Array stream = borrow_bytes(out, Access::write, "out");
   return without_gil([&] {
-    return compress(values.view, stream.view, {bound, is_relative}, parse_level(level),
+    return compress(values.view, stream.view, {bound, is_relative}, level,
                     execution(threads, cuda_stream), name_if_opaque(values, dtype_name));
   });
 }
@@ -102,11 +105,11 @@ struct PythonCompressed {
 }  // namespace
 
 void bind_codec(nb::module_& module) {
-  module.def("max_compressed_bytes", &room_for, "x"_a, "dtype_name"_a);
-  module.def("compress_into", &compress_into, "x"_a, "dtype_name"_a, "out"_a, "bound"_a,
-             "is_relative"_a, "level"_a, "threads"_a, "cuda_stream"_a,
+  module.def("max_compressed_bytes", &room_for, "x"_a.none(), "dtype_name"_a);
+  module.def("compress_into", &compress_into, "x"_a.none(), "dtype_name"_a, "out"_a, "bound"_a,
+             "is_relative"_a, "level"_a.none(), "threads"_a, "cuda_stream"_a,
              "Writes the stream to the start of `out`, and returns its size.");
-  module.def("finite_range", &range_of, "x"_a, "The least and the greatest finite value.");
+  module.def("finite_range", &range_of, "x"_a.none(), "The least and the greatest finite value.");
   module.def(
       "absolute_bound",
       [](double rel_error, double least, double greatest) {
@@ -114,7 +117,8 @@ void bind_codec(nb::module_& module) {
       },
       "rel_error"_a, "least"_a, "greatest"_a);
   nb::class_<PythonCompressed>(module, "Compressed", "A stream whose header has been checked.")
-      .def(nb::init<nb::handle, int, std::uintptr_t>(), "blob"_a, "threads"_a, "cuda_stream"_a)
+      .def(nb::init<nb::handle, int, std::uintptr_t>(), "blob"_a.none(), "threads"_a,
+           "cuda_stream"_a)
       .def_prop_ro("shape", &PythonCompressed::shape)
       .def_prop_ro("dtype", &PythonCompressed::dtype)
       .def_prop_ro("itemsize",

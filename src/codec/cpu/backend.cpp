@@ -1,7 +1,10 @@
 #include "codec/cpu/backend.hpp"
 
+#include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <mutex>
+#include <vector>
 
 #include "codec/cpu/chunks.hpp"
 #include "codec/cpu/elements.hpp"
@@ -18,6 +21,18 @@ ValueRange range_of_part(const TensorView& values, std::int64_t first, std::int6
   return finite_range(values.dtype(), gathered.data(), count);
 }
 
+/// The same elements, with the axes ordered as they lie in memory.
+TensorView in_memory_order(const TensorView& view) {
+  if (view.contiguous()) return view;
+  std::vector<Axis> axes(view.axes().begin(), view.axes().end());
+  std::ranges::sort(axes, {}, [](const Axis& axis) { return -std::abs(axis.stride); });
+  std::vector<std::int64_t> shape(axes.size());
+  std::vector<std::int64_t> strides(axes.size());
+  std::ranges::transform(axes, shape.begin(), &Axis::extent);
+  std::ranges::transform(axes, strides.begin(), &Axis::stride);
+  return {view.data(), view.type(), shape, strides};
+}
+
 class CpuBackend final : public Backend {
  public:
   explicit CpuBackend(int threads) : threads_(threads) {}
@@ -30,7 +45,8 @@ class CpuBackend final : public Backend {
   }
   void finish() override {}
 
-  ValueRange finite_range(const TensorView& values) override {
+  ValueRange finite_range(const TensorView& array) override {
+    const TensorView values = in_memory_order(array);
     const Workload work{divide_up<std::int64_t>(values.count(), tile_values),
                         std::size_t{tile_values} * values.type().bytes, threads_};
     Batches batches(work);

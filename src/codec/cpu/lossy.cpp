@@ -31,7 +31,10 @@ class Encoder final : public ChunkEncoder {
     const Word origin = make_residuals(descriptor);
     int size = encode_groups(plan_.level, codes_.at.data(), box.groups(), descriptor, words_.data(),
                              values_.prefetcher(number + 1));
-    if (descriptor.has_runs) size = append_runs(size);
+    if (descriptor.has_runs) {
+      size = with_element(plan_.dtype,
+                          [&]<class E>(E) { return append_runs<typename E::Bits>(size); });
+    }
     if (descriptor.has_origin) words_[size++] = origin;
     const int verbatim = verbatim_words(box.count() * values_.value_bytes());
     if (size + 1 < verbatim) return {std::span(words_).first(size + 1), descriptor.pack()};
@@ -85,20 +88,22 @@ class Encoder final : public ChunkEncoder {
   }
 
   /// Appends the runs and their count, and returns the new size.
+  template <class Bits>
   int append_runs(int size) {
-    const int value_words = run_words(values_.value_bytes()) - 1;
     Word runs = 0;
-    for (int group = 0; group < tile_groups; ++group) {
+    for (int group = 0; group < tile_groups && size < longest_chunk; ++group) {
+      if (misses_[group] == 0) continue;
+      const std::byte* first = values_.at(tile_.point(group * group_values));
       const auto bits_at = [&](int lane) {
-        std::uint64_t bits = 0;
-        std::memcpy(&bits, values_.at(tile_.point(group * group_values + lane)), values_.bytes(1));
-        return bits;
+        Bits one = 0;
+        std::memcpy(&one, first + lane * sizeof one, sizeof one);
+        return one;
       };
-      for_each_run(misses_[group], bits_at, [&](int lane, int length, std::uint64_t bits) {
+      for_each_run(misses_[group], bits_at, [&](int lane, int length, std::uint64_t value) {
         if (size >= longest_chunk) return;  // It will be verbatim.
         words_[size] = run_head(group * group_values + lane, length);
-        std::memcpy(&words_[size + 1], &bits, sizeof bits);
-        size += 1 + value_words;
+        std::memcpy(&words_[size + 1], &value, sizeof value);
+        size += run_words(sizeof(Bits));
         ++runs;
       });
     }
@@ -158,7 +163,9 @@ class Decoder final : public ChunkDecoder {
     undo_prediction(codes, tile_, end_of(tile_, box), parts.descriptor.predictor);
     const Grid& grid = parts.descriptor.binary_grid ? plan_.binary_grid : plan_.grid;
     restore(plan_.dtype, codes, parts.origin, grid.step, tile_, box, values_.rows());
-    return write_runs(words + parts.groups_words, parts.runs);
+    return with_element(plan_.dtype, [&]<class E>(E) {
+      return write_runs<typename E::Bits>(words + parts.groups_words, parts.runs);
+    });
   }
 
   /// Moves packed rows to their positions in the tile, the last one first.
@@ -171,12 +178,15 @@ class Decoder final : public ChunkDecoder {
     }
   }
 
+  template <class Bits>
   bool write_runs(const Word* run, int count) {
-    for (int i = 0; i < count; ++i, run += run_words(values_.value_bytes())) {
+    for (int i = 0; i < count; ++i, run += run_words(sizeof(Bits))) {
       if (!is_valid_run(tile_, values_.box(), run[0])) return false;
+      Bits bits = 0;
+      std::memcpy(&bits, run + 1, sizeof bits);
       std::byte* first = values_.at(tile_.point(run_position(run[0])));
-      for (int lane = 0; lane < run_length(run[0]); ++lane) {
-        std::memcpy(first + values_.bytes(lane), run + 1, values_.bytes(1));
+      for (int lane = 0, length = run_length(run[0]); lane < length; ++lane) {
+        std::memcpy(first + lane * sizeof bits, &bits, sizeof bits);
       }
     }
     return true;
