@@ -6,6 +6,8 @@ from datetime import timedelta
 
 import torch
 import torch.distributed as dist
+from torch._C._distributed_c10d import PrefixStore
+from torch.distributed.rendezvous import rendezvous
 
 import plait_autoload
 from plait.distributed._backend import Options, gloo
@@ -55,6 +57,6 @@ def communicator_from_environment(timeout: float | None = None) -> object:
     from plait import _torch
 
     limit = dist.default_pg_timeout if timeout is None else timedelta(seconds=timeout)
-    store, rank, size = next(dist.rendezvous("env://", timeout=limit))
-    own_store = dist.PrefixStore("plait.Communicator", store)
+    store, rank, size = next(rendezvous("env://", timeout=limit))
+    own_store = PrefixStore("plait.Communicator", store)
     return _torch.make_communicator(own_store, rank, size, limit, gloo)

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import ClassVar
 
-import torch.distributed as dist
 from torch._C import _distributed_c10d as c10d
 
 from plait.distributed import _integration
 
 
-def gloo(store: dist.Store, rank: int, size: int, timeout: timedelta) -> c10d.Backend:
+def gloo(store: c10d.Store, rank: int, size: int, timeout: timedelta) -> c10d.Backend:
     return c10d.ProcessGroupGloo(store, rank, size, timeout)
 
 
@@ -24,7 +23,7 @@ class Options:
     It is called on every rank, and only when the group spans hosts.
     """
 
-    engine: Callable[[dist.Store, int, int, timedelta], c10d.Backend] = gloo
+    engine: Callable[[c10d.Store, int, int, timedelta], c10d.Backend] = gloo
 
     _timeout: ClassVar[None] = None  # DeviceMesh reads this from any backend's options.
 
@@ -35,7 +34,7 @@ def create(group: c10d._DistributedBackendOptions, options: object) -> c10d.Back
     # A group with several backends hands the same options to each.
     engine = (options if isinstance(options, Options) else Options()).engine
 
-    def make_engine(store: dist.Store, rank: int, size: int, timeout: timedelta) -> c10d.Backend:
+    def make_engine(store: c10d.Store, rank: int, size: int, timeout: timedelta) -> c10d.Backend:
         backend = engine(store, rank, size, timeout)
         if not isinstance(backend, c10d.Backend):
             raise TypeError(

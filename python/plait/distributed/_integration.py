@@ -23,7 +23,8 @@ def install() -> object:
         torch.nn.modules.module.register_module_module_registration_hook(_share_ddp_buckets)
     if not any(os.environ.get(name) for name in _RECORDER_SIZES):
         # From 2.15 torch records a Python stack for each call, which takes longer than the call.
-        getattr(dist.distributed_c10d, "_FR_SELF_RECORDING_BACKENDS", set()).add(NAME)
+        exempt: set[str] = getattr(dist.distributed_c10d, "_FR_SELF_RECORDING_BACKENDS", set())
+        exempt.add(NAME)
     return _pass_pending_signs()
 
 
@@ -50,7 +51,7 @@ def _pass_pending_signs() -> torch.library.Library:
     Torch does not know that c10d's operators write to their arguments. It would hand the backend a
     temporary copy of such a view, and the result would be lost without an error.
     """
-    library = torch.library.Library("c10d", "IMPL")
+    library = torch.library.Library("c10d", "IMPL")  # type: ignore[no-untyped-call]
     for name in torch._C._dispatch_get_all_op_names():
         namespace, _, short_name = name.partition("::")
         if namespace == "c10d" and short_name.endswith("_"):
@@ -58,7 +59,7 @@ def _pass_pending_signs() -> torch.library.Library:
             for key, resolve in ("Conjugate", torch.resolve_conj), ("Negative", torch.resolve_neg):
                 if not torch._C._dispatch_has_kernel_for_dispatch_key(name, key):
                     kernel = functools.partial(_redispatch, operator, key, resolve)
-                    library.impl(short_name, kernel, key, with_keyset=True)
+                    library.impl(short_name, kernel, key, with_keyset=True)  # type: ignore[no-untyped-call]
     return library
 
 
