@@ -5,15 +5,13 @@
 #include <utility>
 
 #include "c10d/backend.hpp"
+#include "c10d/packing.hpp"
 #include "c10d/sparse.hpp"
 
 namespace plait::pytorch {
 namespace {
 
 using c10d::OpType;
-
-/// Up to this size, copying coalesced tensors into one costs less than a call for each.
-constexpr std::size_t max_packed_bytes = std::size_t{256} << 10;
 
 Timeout to_timeout(std::chrono::milliseconds timeout) {
   return timeout == c10d::kUnsetTimeout ? Timeout() : Timeout(timeout);
@@ -75,16 +73,6 @@ Parts cut_rows(TensorView view, const at::Tensor& tensor, const std::vector<std:
                     at::IntArrayRef(rows), "; expected them to add up to the tensor's ", total,
                     " rows");
   return {std::move(view), std::move(counts)};
-}
-
-bool worth_packing(const Tensors& tensors) {
-  std::size_t bytes = 0;
-  for (const at::Tensor& tensor : tensors) {
-    if (tensor.dtype() != tensors[0].dtype() || tensor.device() != tensors[0].device())
-      return false;
-    bytes += tensor.numel() * tensor.element_size();
-  }
-  return tensors.size() > 1 && bytes <= max_packed_bytes;
 }
 
 /// One collective for each output and its input.
@@ -159,15 +147,23 @@ WorkPtr Backend::allreduce_sparse(Tensors& tensors, const c10d::AllreduceOptions
 
 WorkPtr Backend::allreduce_coalesced(Tensors& tensors,
                                      const c10d::AllreduceCoalescedOptions& options) {
-  return collective({OpType::ALLREDUCE_COALESCED, "plait:all_reduce"}, options, [&](Operands& use) {
-    const ReduceOp op = to_op(options.reduceOp);
+  const CallName name{OpType::ALLREDUCE_COALESCED, "plait:all_reduce"};
+  const auto reducing = [op = to_op(options.reduceOp)](const TensorView& view) {
+    return Collective::allreduce(view, view, op);
+  };
+  if (worth_packing(tensors, group_->communicator())) {
+    const auto counts = std::make_shared<PackedCounts>(tensors);
+    return collective(
+        name, options,
+        [&](Operands& use) {
+          return std::vector{reducing(use.update_packed(tensors)), counts->compare()};
+        },
+        [counts, group = group_](Operands&) { counts->check(group->communicator()); });
+  }
+  return collective(name, options, [&](Operands& use) {
     std::vector<Collective> parts;
-    const auto add = [&](const TensorView& v) { parts.push_back(Collective::allreduce(v, v, op)); };
-    if (worth_packing(tensors)) {
-      add(use.update_packed(tensors));
-    } else {
-      for (const at::Tensor& tensor : tensors) add(use.update(tensor));
-    }
+    parts.reserve(tensors.size());
+    for (const at::Tensor& tensor : tensors) parts.push_back(reducing(use.update(tensor)));
     return parts;
   });
 }

@@ -178,6 +178,7 @@ bool AsyncCall::wait(std::chrono::milliseconds timeout) {
       try {
         part.wait(left);
       } catch (const Error& error) {
+        if (is_interrupt(error) && !limited) give_up_message();
         // A part's own error reaches `error_` through its callback.
         if (is_interrupt(error) || !(part.error() || is_complete())) {
           std::rethrow_exception(group_->translate(std::current_exception()));
@@ -189,6 +190,13 @@ bool AsyncCall::wait(std::chrono::milliseconds timeout) {
   synchronize();
   if (error_) std::rethrow_exception(error_);
   return true;
+}
+
+// Torch's blocking send and recv are such a wait, and their caller goes on to use the tensor.
+void AsyncCall::give_up_message() {
+  if (!c10d::isP2POp(opType_) || parts_.front().done()) return;
+  group_->communicator().abort("it was interrupted in a send or recv");
+  while (!isCompleted()) std::this_thread::yield();
 }
 
 void AsyncCall::abort() {

@@ -62,6 +62,7 @@ class AsyncCall final : public compat::Work {
   [[nodiscard]] bool is_complete() const;
   std::exception_ptr run_next();
   void end_part(const std::exception_ptr& error);
+  void give_up_message();
   void complete();
   void fulfil(c10::ivalue::Future& future) const;
   void fulfil_outcome(c10::ivalue::Future& future) const;

@@ -264,6 +264,12 @@ def coalesced_calls(r):
         r.call(dist.all_reduce_coalesced, tensors)
         assert_same(tensors, [sum(r.all(count, 2)).t() for count in counts])
 
+    tensors = [r.mine(2), r.mine(3), r.mine(1)]
+    r.call(
+        dist.all_reduce_coalesced, [*tensors[:2], tensors[2].expand(4 if r.device == "cpu" else 1)]
+    )
+    assert_same(tensors, [sum(r.all(count)) for count in (2, 3, 1)])
+
     outputs = [[r.blank(2), r.blank(5)] for _ in r.ranks]
     r.call(dist.all_gather_coalesced, outputs, [r.mine(2), r.mine(5)])
     assert_same(outputs, [[r.values(rank, 2), r.values(rank, 5)] for rank in r.ranks])

@@ -36,6 +36,14 @@ def broadcast_from(root):
     return lambda **where: dist.broadcast(torch.ones(4), root, **where)
 
 
+def reduce_together(*counts):
+    def call(async_op, group):
+        work = group.allreduce_coalesced([torch.ones(count) for count in counts])
+        return work if async_op else work.wait()
+
+    return call
+
+
 # What most ranks call, what the last one calls, and the words that the error must have.
 MISMATCHES = {
     "size": (reduce_with(lambda: torch.ones(17)), reduce_with(lambda: torch.ones(19)), "17 19"),
@@ -56,6 +64,7 @@ MISMATCHES = {
     ),
     "root": (broadcast_from(0), broadcast_from(1), "root"),
     "collective": (reduce_with(lambda: torch.ones(4)), broadcast_from(0), "allreduce broadcast"),
+    "coalesced": (reduce_together(17, 19, 4), reduce_together(19, 17, 4), "17 19"),
     "sparse shape": (
         reduce_with(lambda: sparse(2, 3)),
         reduce_with(lambda: sparse(3, 2)),
@@ -227,6 +236,28 @@ def test_ctrl_c_ends_a_wait(ranks, wait):
         done.wait()
 
     run_group(ranks, main, destroy=False)
+
+
+@pytest.mark.parametrize("ranks", [2, [1, 1]], ids=str)
+@pytest.mark.parametrize("calls", [(dist.send, dist.recv), (dist.recv, dist.send)])
+def test_an_interrupted_send_or_recv_leaves_its_tensor_alone(ranks, calls):
+    reused, tried = forked.Event(), forked.Event()
+
+    def main(rank):
+        tensor = torch.zeros(300_000)
+        if rank == 0:
+            interrupted_within_a_second(lambda: calls[0](tensor, 1))
+            tensor.fill_(7)
+            reused.set()
+            assert tried.wait(10)
+        else:
+            reused.wait()
+            with pytest.raises(dist.DistBackendError, match=r"interrupted|lost its connection"):
+                calls[1](tensor, 0)
+            tried.set()
+        assert tensor.eq(0 if rank else 7).all()
+
+    run_group(ranks, main)
 
 
 def test_a_scripts_own_signal_handler_does_not_disturb_the_calls():
