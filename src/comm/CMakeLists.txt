@@ -1,6 +1,6 @@
 plait_add_layer(comm
   SOURCES batch.cpp board.cpp call.cpp channel.cpp cluster.cpp cluster_copy.cpp cluster_reduce.cpp
-    communicator.cpp chooser.cpp courier.cpp executor.cpp group.cpp host.cpp host_copy.cpp host_reduce.cpp
+    coding.cpp communicator.cpp chooser.cpp courier.cpp executor.cpp group.cpp host.cpp host_copy.cpp host_reduce.cpp
     job.cpp launch.cpp mailroom.cpp overlap.cpp plan.cpp queue.cpp session.cpp
     socket_bootstrap.cpp sorter.cpp topology.cpp watch.cpp)
 

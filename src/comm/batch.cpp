@@ -4,6 +4,14 @@
 
 namespace plait::comm {
 
+std::size_t Staging::largest_piece(std::size_t plain, std::size_t packets) {
+  const std::size_t headers = packets * (packet_room(0) + cache_line);
+  const std::size_t share = (tuning::window_bytes - headers) / (plain + packets);
+  // Less what a packet may grow by.
+  const std::size_t piece = packets == 0 ? share : share - (packet_room(share) - share - packet_room(0));
+  return std::max(round_down(piece, cache_line), cache_line);
+}
+
 Region Staging::take(std::size_t bytes) {
   if (!memory_) memory_ = std::make_unique_for_overwrite<std::byte[]>(tuning::window_bytes);
   if (bytes > tuning::window_bytes - used_) {
@@ -34,6 +42,19 @@ void Batch::receive(int rank, const Region& region) {
   received_.add(region.bytes());
 }
 
+Region Batch::encode(const Region& region, const Coding& coding) {
+  if (region.empty()) return {};
+  return coding.encode(flatten(region), staging_.take(packet_room(region.bytes())));
+}
+
+Region Batch::receive_coded(int rank, const Region& region) {
+  if (region.empty()) return {};
+  const Region room = staging_.take(packet_room(region.bytes()));
+  detours_.push_back({region.contiguous() ? region : staging_.take(region.bytes()), region, room});
+  receive_at_most(rank, room);
+  return room;
+}
+
 void Batch::receive_at_most(int rank, const Region& buffer) {
   receives_.push_back(group_.channel->receiving(rank, Channel::Use::collective, buffer));
 }
@@ -49,7 +70,13 @@ void Batch::start() {
 void Batch::finish(CollectiveWatch& watch) {
   if (transfer_) watch.for_transfer(*transfer_);
   transfer_.reset();
-  for (const auto& [staged, destination] : detours_) destination.write(staged.data());
+  for (const auto& [staged, destination, room] : detours_) {
+    if (!room.empty()) {
+      decode(packet_in(room), staged);
+      received_.add(packet_in(room).bytes());
+    }
+    staged.copy_to(destination);
+  }
   detours_.clear();
 }
 

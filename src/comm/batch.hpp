@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "comm/coding.hpp"
 #include "comm/host.hpp"
 
 namespace plait::comm {
@@ -10,6 +11,9 @@ namespace plait::comm {
 /// Buffers for one window of a collective between hosts. They last until `clear`.
 class Staging {
  public:
+  /// The size at which so many plain pieces and so many packets fit together.
+  static std::size_t largest_piece(std::size_t plain, std::size_t packets);
+
   void clear() { used_ = 0; }
   Region take(std::size_t bytes);
 
@@ -31,6 +35,12 @@ class Batch {
   void send(int rank, const Region& region);
   void receive(int rank, const Region& region);
 
+  /// The packet for a region, in staging.
+  Region encode(const Region& region, const Coding& coding);
+
+  /// Receives a packet, which `finish` decodes into `region`. Returns the buffer that it comes to.
+  Region receive_coded(int rank, const Region& region);
+
   /// For a message that may be shorter; the caller counts what came.
   void receive_at_most(int rank, const Region& buffer);
 
@@ -42,6 +52,7 @@ class Batch {
   struct Detour {
     Region staged;
     Region destination;
+    Region packet_room{};
   };
 
   Group& group_;

@@ -42,6 +42,7 @@ struct Call {
   Kind kind = Kind::barrier;
   Op op = Op::sum;
   std::uint8_t route = 0;  ///< How this rank offers its data; ranks may differ in it.
+  bool compressed = false;
   std::int32_t root = 0;
   ElementType type;
   /// The size of the largest part that the rank sends, or else of the one it receives.
@@ -52,7 +53,7 @@ struct Call {
   [[nodiscard]] const Pattern& pattern() const { return patterns[static_cast<std::size_t>(kind)]; }
 
   [[nodiscard]] bool agrees_with(const Call& other) const {
-    return kind == other.kind && op == other.op && root == other.root && type == other.type &&
+    return kind == other.kind && op == other.op && root == other.root && type == other.type && compressed == other.compressed &&
            (bytes == other.bytes || pattern().may_be_uneven());
   }
 };

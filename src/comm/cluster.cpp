@@ -1,5 +1,7 @@
 #include "comm/cluster.hpp"
 
+#include "core/fail.hpp"
+
 namespace plait::comm {
 namespace {
 
@@ -36,7 +38,10 @@ Cluster::Cluster(Group& group, Host& host)
 
 void Cluster::run(const Plan& plan, CollectiveWatch& watch) {
   watch_ = &watch;
+  coding_.reset();
   if (!agree(plan)) return;
+  coding_ = agree_on_coding(plan);
+  if (coding_ && !plan.compression->residual.empty()) return reduce_with_feedback(plan);
   if (plan.pattern().reduces) return reduce(plan);
   if (plan.call.kind == Kind::broadcast) return broadcast(plan);
   if (plan.call.kind == Kind::allgather) return allgather(plan);
@@ -83,6 +88,40 @@ bool Cluster::agree(const Plan& plan) {
   if (balance != 0) report_sizes(plan);
   if (rides && !plan.outputs.empty()) plan.outputs[0].write(verdict_.data() + calls().size_bytes());
   return !rides && largest_part_ != 0;
+}
+
+/// Every rank ends with the same absolute bound, and so with the same grid.
+std::optional<Coding> Cluster::agree_on_coding(const Plan& plan) {
+  if (plan.compression == nullptr || plan.size > tuning::most_ranks_that_compress) return std::nullopt;
+  const ValueRange own = plan.inputs.empty() ? ValueRange() : range_for(*plan.compression, plan.call.type, plan.inputs[0]);
+  // One maximum gives both ends of each. The sign tells a relative bound from an absolute one.
+  const auto [value, is_relative] = plan.compression->bound;
+  const double bound = is_relative ? -value : value;
+  std::array ends{-own.least, own.greatest, -bound, bound};
+  const TensorView view(ends);
+  Plan meeting;
+  meeting.assign({Kind::allreduce, view, view, Op::max}, plan.rank, plan.size);
+  const std::pair of_the_call(largest_part_, all_plain_);
+  run(meeting, *watch_);
+  std::tie(largest_part_, all_plain_) = of_the_call;
+  if (-ends[2] != ends[3]) {
+    const auto text = [](double signed_bound) {
+      return fmt::format("{}={}", signed_bound < 0 ? "rel_error" : "max_error", std::abs(signed_bound));
+    };
+    group_.fail(ErrorCode::mismatch,
+                fmt::format("ranks disagree about the bound of a compressed {}: some passed {} and "
+                            "some {}; pass the same on every rank",
+                            plan.pattern().name, text(-ends[2]), text(ends[3])));
+  }
+  return Coding(plan.call.type, *plan.compression, {-ends[0], ends[1]});
+}
+
+void Cluster::receive(Batch& batch, int rank, const Region& region) const {
+  if (coding_) {
+    batch.receive_coded(rank, region);
+  } else {
+    batch.receive(rank, region);
+  }
 }
 
 /// The leaders exchange their hosts' calls and riders, and fill in the verdict.

@@ -41,12 +41,14 @@ class Cluster {
     Batch first;
     Batch second;
     Sum sum;
+    Region packet_room;  ///< Of a broadcast, to pass it on.
   };
 
   class Reducer;
 
   // cluster.cpp: agreeing, and calls inside the host.
   bool agree(const Plan& plan);
+  std::optional<Coding> agree_on_coding(const Plan& plan);
   void greet(const Plan& plan, std::size_t rider);
   void check_calls(const Call& own, bool only_near);
   [[noreturn]] void report_sizes(const Plan& plan);
@@ -54,6 +56,7 @@ class Cluster {
   void spread(const Region& region, int from_rank);
   void reduce_in_host(const Plan& plan, const Region& input, const Region& output, int to_rank);
   Reduction reduction_between(const Plan& plan, const Topology& parties);
+  void receive(Batch& batch, int rank, const Region& region) const;
   Window& window(std::size_t index) { return windows_[index % windows_.size()]; }
 
   // cluster_copy.cpp
@@ -64,6 +67,7 @@ class Cluster {
 
   // cluster_reduce.cpp
   void reduce(const Plan& plan);
+  void reduce_with_feedback(const Plan& plan);
 
   Group& group_;
   const Topology& topology_;
@@ -76,6 +80,8 @@ class Cluster {
   std::vector<std::byte> verdict_;    ///< Every rank's call, then the result of the riders.
   std::uint64_t largest_part_ = 0;
   bool all_plain_ = false;  ///< No rank has a strided or aliased tensor.
+
+  std::optional<Coding> coding_;
 
   std::vector<double> weights_;
   std::deque<Window> windows_;

@@ -6,8 +6,9 @@ namespace plait::comm {
 
 /// How much of each part moves in a window. All ranks compute the same.
 std::size_t Cluster::piece_bytes(std::size_t staged_parts, bool overlaps_host) const {
+  if (coding_) return Staging::largest_piece(all_plain_ ? 1 : staged_parts, staged_parts);
   if (all_plain_) return overlaps_host ? mib : Channel::largest_message;
-  return std::max(round_down(tuning::window_bytes / staged_parts, cache_line), cache_line);
+  return Staging::largest_piece(staged_parts, 0);
 }
 
 /// Gather, scatter and all-to-all: no two ranks want the same data, so each part goes directly.
@@ -62,14 +63,16 @@ void Cluster::allgather(const Plan& plan) {
     if (index < count) {
       Batch& batch = window(index).first;
       window(index).staging.clear();
-      const Region own = batch.flatten(plan.inputs[0].chunk(index, piece), plan.aliased);
+      const Region own = batch.flatten(plan.inputs[0].chunk(index, piece), plan.aliased || coding_);
+      const Region packet = coding_ ? batch.encode(own, *coding_) : own;
+      if (coding_ && !own.empty()) decode(packet, own);
       for (int distance = 1; distance < topology_.hosts(); ++distance) {
         const int host = (topology_.host() + distance) % topology_.hosts();
-        batch.send(topology_.delegate(host, plan.rank), own);
+        batch.send(topology_.delegate(host, plan.rank), packet);
       }
       for (int rank = 0; rank < plan.size; ++rank) {
         if (rank != plan.rank && topology_.delegate(topology_.host(), rank) == plan.rank) {
-          batch.receive(rank, plan.outputs[rank].chunk(index, piece));
+          receive(batch, rank, plan.outputs[rank].chunk(index, piece));
         }
       }
       batch.start();
@@ -106,19 +109,30 @@ void Cluster::broadcast(const Plan& plan) {
 
   for (std::size_t index = 0; index < count + 2; ++index) {
     if (index < count && carries) {
-      window(index).staging.clear();
-      if (node != 0)
-        window(index).first.receive(courier((node - 1) / 2), tensor.chunk(index, piece));
-      window(index).first.start();
+      Window& next = window(index);
+      const Region part = tensor.chunk(index, piece);
+      next.staging.clear();
+      if (node != 0 && coding_) {
+        next.packet_room = next.first.receive_coded(courier((node - 1) / 2), part);
+      } else if (node != 0) {
+        next.first.receive(courier((node - 1) / 2), part);
+      } else if (coding_) {
+        const Region flat = next.first.flatten(part);
+        next.packet_room = next.first.encode(flat, *coding_);
+        decode(next.packet_room, flat);
+        flat.copy_to(part);
+      }
+      next.first.start();
     }
     if (index >= 1 && index <= count) {
       Window& current = window(index - 1);
       Region part = tensor.chunk(index - 1, piece);
       if (carries) {
         current.first.finish(*watch_);
-        part = current.second.flatten(part);
+        if (!coding_) part = current.second.flatten(part);
+        const Region passed = coding_ ? packet_in(current.packet_room) : part;
         for (const int child : {2 * node + 1, 2 * node + 2}) {
-          if (child < hosts) current.second.send(courier(child), part);
+          if (child < hosts) current.second.send(courier(child), passed);
         }
         current.second.start();
       }

@@ -15,6 +15,7 @@ class Cluster::Reducer {
       : cluster_(cluster),
         plan_(plan),
         parties_(parties),
+        coding_(cluster.coding_),
         reduction_(cluster.reduction_between(plan, parties)),
         split_(plan.pattern().split_input),
         segments_(split_ ? plan.size : parties.hosts()) {
@@ -24,9 +25,10 @@ class Cluster::Reducer {
     const std::size_t staged = others + (!cluster.all_plain_ ? 2 * segments
                                          : sums_first        ? segments
                                                              : 0);
+    // A packet to and from each other party, one of the result, and theirs.
+    const std::size_t packets = cluster.coding_ ? 3 * others + 1 : 0;
     const std::size_t share = divide_up(cluster.largest_part_, split_ ? 1 : segments);
-    const std::size_t most =
-        std::max(round_down(tuning::window_bytes / staged, cache_line), cache_line);
+    const std::size_t most = Staging::largest_piece(staged, packets);
     windows_ = divide_up(share, most);
     piece_ = round_up(divide_up(share, windows_), cache_line);
   }
@@ -80,19 +82,29 @@ class Cluster::Reducer {
       const Region sum = party_sum(window, segment, index);
       if (sum.empty()) continue;
       if (owner(segment) != plan_.rank) {
-        window.first.send(owner(segment), sum);
+        window.first.send(owner(segment), coding_ ? window.first.encode(sum, *coding_) : sum);
         continue;
       }
       for (int party = 0; party < parties_.hosts(); ++party) {
         const bool own = party == parties_.host();
         if (!own) {
           window.sum.spare = window.staging.take(sum.bytes());
-          window.first.receive(speaker(party, segment), window.sum.spare);
+          cluster_.receive(window.first, speaker(party, segment), window.sum.spare);
         }
         window.sum.sources[party] = own ? sum.data() : window.sum.spare.data();
       }
     }
     window.first.start();
+  }
+
+  /// Leaves in `result` what the other hosts will decode, and returns the packet. Their
+  /// contributions lie on the grid already, so in effect this rounds only the owner's, once.
+  Region round_result(Window& window, const Region& result) const {
+    Coding coding = *coding_;
+    coding.bound /= reduction_.divisor;
+    const Region packet = window.second.encode(result, coding);
+    decode(packet, result);
+    return packet;
   }
 
   void combine(std::size_t index) {
@@ -104,13 +116,14 @@ class Cluster::Reducer {
       if (!destination.empty() && destination.contiguous()) result = destination;
       std::byte* target = result.data();
       plait::reduce(reduction_, window.sum.sources, {&target, 1}, result.bytes());
+      if (coding_) result = round_result(window, result);
       if (!destination.contiguous()) destination.write(target);
     }
     if (split_ || owner(own_segment()) != plan_.rank) return;
     for (int distance = 1; distance < segments_; ++distance) {
       const int segment = (own_segment() + distance) % segments_;
       if (plan_.receives(owner(segment))) window.second.send(owner(segment), result);
-      window.second.receive(owner(segment), output(segment, index));
+      cluster_.receive(window.second, owner(segment), output(segment, index));
     }
     window.second.start();
   }
@@ -124,12 +137,21 @@ class Cluster::Reducer {
   Cluster& cluster_;
   const Plan& plan_;
   const Topology& parties_;
+  const std::optional<Coding>& coding_;
   Reduction reduction_;
   bool split_;
   int segments_;
   std::size_t windows_;
   std::size_t piece_;
 };
+
+void Cluster::reduce_with_feedback(const Plan& plan) {
+  const std::span<std::byte> residual = plan.compression->residual;
+  coding_->round(plan.inputs[0], {residual.data(), residual.size()}, plan.outputs[0]);
+  Plan rounded = plan;
+  rounded.inputs = plan.outputs;
+  reduce(rounded);
+}
 
 void Cluster::reduce(const Plan& plan) {
   if (!sums_without_hosts(plan.call)) return Reducer(*this, plan, topology_).run();

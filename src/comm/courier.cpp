@@ -68,9 +68,6 @@ bool Courier::send_stream(int rank, const Region& tensor, bool strided) {
 }
 
 bool Courier::receive_stream(int rank, const Region& tensor, bool strided) {
-  // Posts the sentinel now. Its notice could otherwise reach a sender that has just left, and the
-  // reset of that connection would discard the end of the stream.
-  has_lost(rank);
   return stream(incoming_[rank], rank, tensor, strided, false) && incoming_.erase(rank) != 0;
 }
 
@@ -80,15 +77,63 @@ bool Courier::stream(Lane& lane, int rank, const Region& tensor, bool strided, b
     const Region part = tensor.chunk(lane.chunks_done, piece);
     if (part.empty()) return true;
     if (!lane.transfer) {
-      if (!part.contiguous()) lane.buffer.resize(part.bytes());
-      if (!part.contiguous() && sending) part.read(lane.buffer.data());
-      const Region flat = part.contiguous() ? part : Region(lane.buffer.data(), part.bytes());
+      const Region flat = lane.flat(part);
+      if (sending) part.copy_to(flat);
       start(lane, sending ? channel_.sending(rank, Channel::Use::stream, flat)
                           : channel_.receiving(rank, Channel::Use::stream, flat));
     }
     if (!finished(lane, rank)) return false;
     if (!part.contiguous() && !sending) part.write(lane.buffer.data());
   }
+}
+
+Region Courier::Lane::flat(const Region& part) {
+  if (part.contiguous()) return part;
+  buffer.resize(part.bytes());
+  return {buffer.data(), buffer.size()};
+}
+
+Region Courier::Lane::packet_room(std::size_t index) {
+  std::vector<std::byte>& room = packets[index % 2];
+  room.resize(comm::packet_room(tuning::coded_piece_bytes));
+  return {room.data(), room.size()};
+}
+
+bool Courier::send_coded(int rank, const Region& tensor, const Coding& coding) {
+  Lane& lane = outgoing_[rank];
+  const auto encode = [&](std::size_t index) {
+    const Region part = tensor.chunk(index, tuning::coded_piece_bytes);
+    if (part.empty()) return;
+    const Region flat = lane.flat(part);
+    part.copy_to(flat);
+    std::ignore = coding.encode(flat, lane.packet_room(index));
+  };
+  for (std::size_t& index = lane.chunks_done; index * tuning::coded_piece_bytes < tensor.bytes(); ++index) {
+    if (!lane.transfer) {
+      if (index == 0) encode(0);
+      start(lane, channel_.sending(rank, Channel::Use::stream, packet_in(lane.packet_room(index))));
+      encode(index + 1);
+    }
+    if (!finished(lane, rank)) return false;
+  }
+  return outgoing_.erase(rank) != 0;
+}
+
+bool Courier::receive_coded(int rank, const Region& tensor) {
+  Lane& lane = incoming_[rank];
+  const auto part = [&](std::size_t index) { return tensor.chunk(index, tuning::coded_piece_bytes); };
+  const auto expect = [&](std::size_t index) {
+    start(lane, channel_.receiving(rank, Channel::Use::stream, lane.packet_room(index)));
+  };
+  for (std::size_t& index = lane.chunks_done; !part(index).empty(); ++index) {
+    if (!lane.transfer) expect(index);
+    if (!finished(lane, rank)) return false;
+    if (!part(index + 1).empty()) expect(index + 1);
+    const Region flat = lane.flat(part(index));
+    decode(packet_in(lane.packet_room(index)), flat);
+    flat.copy_to(part(index));
+  }
+  return incoming_.erase(rank) != 0;
 }
 
 bool Courier::has_lost(int rank) {

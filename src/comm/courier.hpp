@@ -1,10 +1,12 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <memory>
 #include <optional>
 #include <vector>
 
+#include "comm/coding.hpp"
 #include "comm/envelope.hpp"
 #include "comm/group.hpp"
 
@@ -30,6 +32,10 @@ class Courier {
   bool send_stream(int rank, const Region& tensor, bool strided);
   bool receive_stream(int rank, const Region& tensor, bool strided);
 
+  /// Each codes one piece while the next one travels.
+  bool send_coded(int rank, const Region& tensor, const Coding& coding);
+  bool receive_coded(int rank, const Region& tensor);
+
   /// Whether the connection to a rank has been closed for a while.
   bool has_lost(int rank);
 
@@ -37,8 +43,13 @@ class Courier {
   /// One engine message at a time.
   struct Lane {
     std::vector<std::byte> buffer;
+    std::array<std::vector<std::byte>, 2> packets;  ///< By turns.
     std::size_t chunks_done = 0;
     std::unique_ptr<Transfer> transfer;
+
+    Region packet_room(std::size_t index);
+    /// The part itself, or else as much of `buffer`.
+    Region flat(const Region& part);
   };
 
   /// A receive that nobody sends to. An engine fails it when the connection closes.

@@ -131,6 +131,12 @@ void Mailroom::check_request(const Request& request) const {
     check_rank(request.peer, group_->topology.size(), request.is_send ? "destination" : "source");
   }
   check_tensor(request.tensor, !request.is_send, call);
+  if (request.compression != nullptr) {
+    check_compression(*request.compression, request.tensor);
+    if (!request.compression->residual.empty()) {
+      fail(ErrorCode::invalid_argument, "a send takes no residual; only allreduce does");
+    }
+  }
   if (!request.is_send && Region(request.tensor).may_repeat()) {
     fail(ErrorCode::invalid_argument,
          "recv cannot fill an expanded tensor, whose elements share memory; pass a contiguous one");
@@ -139,6 +145,10 @@ void Mailroom::check_request(const Request& request) const {
 
 std::shared_ptr<Letter> Mailroom::post(const Request& request) {
   const std::shared_ptr<Letter> letter = std::make_shared<Posted>(*this, request);
+  if (request.compression != nullptr && !group_->topology.is_near(request.peer)) {
+    const ElementType type = request.tensor.type();
+    letter->coding.emplace(type, *request.compression, range_for(*request.compression, type, Region(request.tensor)));
+  }
   bool posted = false;
   sort([&](Sorter& sorter) {
     posted = true;

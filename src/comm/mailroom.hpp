@@ -19,6 +19,7 @@ class Mailroom : public std::enable_shared_from_this<Mailroom> {
     int peer;
     std::int64_t tag;
     bool is_send;
+    const Compression* compression = nullptr;
   };
 
   /// Returns the peer.

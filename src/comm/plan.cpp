@@ -1,5 +1,6 @@
 #include "comm/plan.hpp"
 
+#include "comm/coding.hpp"
 #include "core/fail.hpp"
 #include "core/interrupt.hpp"
 #include "core/reduce.hpp"
@@ -91,6 +92,21 @@ class Side {
   std::vector<Region>& regions_;
 };
 
+void check_compressible(const Arguments& call, const Compression& compression) {
+  const bool sums = call.kind == Kind::allreduce &&
+                    (call.op.kind == Op::sum || call.op.kind == Op::avg || call.op.kind == Op::premul_sum);
+  const bool copies = call.kind == Kind::allgather || call.kind == Kind::broadcast;
+  if (!sums && !(copies && compression.residual.empty())) {
+    fail(ErrorCode::invalid_argument,
+         "this {} cannot be compressed; a bound suits allgather, broadcast and an allreduce with "
+         "sum, avg or premul_sum, and a residual only the last",
+         name(call.kind));
+  }
+  check_compression(compression, *call.input.whole);
+  if (sums) check_compression(compression, *call.output.whole);
+  if (call.kind == Kind::broadcast) check_tensor(*call.input.whole, true, "a compressed broadcast");
+}
+
 }  // namespace
 
 void check_rank(int rank, int size, std::string_view role) {
@@ -117,6 +133,11 @@ void Plan::assign(const Arguments& collective, int own_rank, int ranks) {
   }
   if (collective.timeout) checked_timeout(*collective.timeout);
   reset({.kind = collective.kind, .type = {}}, own_rank, ranks);
+  if (collective.compression != nullptr) {
+    check_compressible(collective, *collective.compression);
+    compression = collective.compression;
+    call.compressed = true;
+  }
   if (call.kind == Kind::barrier) return;
   if (pattern().rooted()) {
     check_rank(collective.root, size, "root");
@@ -142,6 +163,7 @@ void Plan::assign(const Arguments& collective, int own_rank, int ranks) {
 void Plan::reset(const Call& header, int own_rank, int ranks) {
   call = header;
   factor = 1;
+  compression = nullptr;
   rank = own_rank;
   size = ranks;
   inputs.clear();

@@ -11,6 +11,7 @@ namespace plait::comm {
 struct Plan {
   Call call;
   double factor = 1;
+  const Compression* compression = nullptr;
   int rank = 0;
   int size = 1;
   std::vector<Region> inputs;   ///< None, one, or one for each rank.

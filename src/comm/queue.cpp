@@ -71,7 +71,7 @@ void Queue::run(const Arguments& call) {
     }
   }
   const auto task = start(
-      {call.kind, copy_of(call.input), copy_of(call.output), call.op, call.root, call.timeout}, {});
+      {call.kind, copy_of(call.input), copy_of(call.output), call.op, call.root, call.timeout, call.compression != nullptr ? std::optional(*call.compression) : std::nullopt}, {});
   try {
     task->drive({});
   } catch (...) {

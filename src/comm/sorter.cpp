@@ -94,6 +94,7 @@ void Sorter::post_send(Letter& letter) {
     item.envelope.kind = Mail::offer;
     item.envelope.id = next_offer_++;
     item.envelope.readable = location.has_value();
+    item.envelope.coded = letter.coding.has_value();
     item.location = location.value_or(shm::Location{});
     to.offered[item.envelope.id] = std::exchange(item.ends, nullptr);
   }
@@ -226,7 +227,7 @@ void Sorter::deliver(Letter& letter, int sender, const Envelope& envelope, const
   } else {
     const bool strided = envelope.strided || !destination.contiguous();
     Correspondent& from = correspondent(sender);
-    from.accepted.push_back({&letter, strided});
+    from.accepted.push_back({&letter, strided, envelope.coded});
     from.outbox.push_back({{.kind = Mail::accept, .strided = strided, .id = envelope.id}});
   }
 }
@@ -260,6 +261,7 @@ bool Sorter::transmit(int rank, Outgoing& item) {
   if (item.envelope.readable) payload = Region(&item.location, sizeof item.location);
   if (!topology_.is_near(rank)) {
     Courier& courier = courier_.value();
+    if (kind == Mail::stream && item.ends->coding) return courier.send_coded(rank, payload, *item.ends->coding);
     return kind == Mail::stream ? courier.send_stream(rank, payload, item.envelope.strided)
                                 : courier.put(rank, item.envelope, payload);
   }
@@ -277,8 +279,13 @@ void Sorter::advance(int rank, Correspondent& correspondent) {
     if (outbox.front().ends != nullptr) end(*outbox.front().ends);
   }
   for (; !topology_.is_near(rank) && !accepted.empty(); accepted.pop_front()) {
-    const auto [letter, strided] = accepted.front();
-    if (!courier_.value().receive_stream(rank, Region(letter->tensor), strided)) return;
+    const auto [letter, strided, coded] = accepted.front();
+    const Region tensor(letter->tensor);
+    Courier& courier = courier_.value();
+    // Posts the sentinel now. Its notice could otherwise reach a sender that has just left, and the
+    // reset of that connection would discard the end of the stream.
+    courier.has_lost(rank);
+    if (!(coded ? courier.receive_coded(rank, tensor) : courier.receive_stream(rank, tensor, strided))) return;
     end(*letter);
   }
 }

@@ -25,6 +25,7 @@ class Letter : public Job {
   int peer;  ///< For a receive from any source, the sender once it is known.
   const std::int64_t tag;
   const bool is_send;
+  std::optional<Coding> coding;  ///< Of a send to another host.
   bool uncached = false;  ///< The `Way` of a send.
   std::size_t index = 0;  ///< Its place among the open letters.
 };
@@ -90,6 +91,7 @@ class Sorter {
   struct Accepted {
     Letter* letter;
     bool strided;
+    bool coded;
   };
 
   struct Correspondent {

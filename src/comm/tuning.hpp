@@ -63,6 +63,12 @@ inline constexpr std::size_t largest_eager_between_hosts = 16 * kib;
 inline constexpr std::size_t windows = 3;
 inline constexpr std::size_t window_bytes = 1280 * kib;
 
+/// With more, the pieces that fit a window would be mostly headers.
+inline constexpr int most_ranks_that_compress = 256;
+
+/// A compressed message between hosts goes in pieces, so that coding overlaps the transfer.
+inline constexpr std::size_t coded_piece_bytes = 512 * kib;
+
 /// What may travel with the first message of a collective between hosts.
 constexpr std::size_t rider_bytes(std::size_t hosts) {
   return round_down(std::min(64 * kib, 256 * kib / (hosts + 1)), cache_line);

@@ -1,12 +1,15 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
+#include "plait/codec/codec.hpp"
 #include "plait/core/deadline.hpp"
 #include "plait/core/reduce_op.hpp"
 #include "plait/core/tensor.hpp"
@@ -32,6 +35,17 @@ struct Parts {
   Parts(std::vector<TensorView> tensors) : list(std::move(tensors)) {}
 };
 
+/// Lets an allreduce, allgather, broadcast or send compress what crosses between hosts. All ranks
+/// of a collective pass the same bound. A relative one counts from the range over all of them.
+struct Compression {
+  ErrorBound bound;
+  Level level = Level::small;
+
+  /// Error feedback, for an allreduce that is repeated: elements like the input's, zeros at first.
+  /// Each call adds them to its input, and leaves in them what it has rounded away.
+  std::span<std::byte> residual{};
+};
+
 /// A collective call as a value, for `Communicator::run` and `Communicator::start`. Inputs and
 /// outputs may overlap. An argument that only the root uses is ignored on the other ranks.
 struct Collective {
@@ -53,6 +67,7 @@ struct Collective {
   ReduceOp op{};
   int root = 0;
   Timeout timeout{};
+  std::optional<Compression> compression{};
 
   static Collective barrier() { return {}; }
   static Collective allreduce(const TensorView& in, const TensorView& out, ReduceOp op = {}) {
@@ -103,13 +118,14 @@ struct Arguments {
   Side output;
   ReduceOp op;
   int root;
+  const Compression* compression;
   Timeout timeout;
 
   Arguments(Collective::Kind what, Side in, Side out, ReduceOp reduction = {}, int root_rank = 0,
-            Timeout limit = {})
-      : kind(what), input(in), output(out), op(reduction), root(root_rank), timeout(limit) {}
+            const Compression* how = nullptr, Timeout limit = {})
+      : kind(what), input(in), output(out), op(reduction), root(root_rank), compression(how), timeout(limit) {}
   explicit Arguments(const Collective& call)
-      : Arguments(call.kind, call.input, call.output, call.op, call.root, call.timeout) {}
+      : Arguments(call.kind, call.input, call.output, call.op, call.root, call.compression ? &*call.compression : nullptr, call.timeout) {}
 };
 
 }  // namespace comm
