@@ -2,7 +2,7 @@ find_package(zstd REQUIRED)
 
 plait_add_layer(codec
   SOURCES
-    codec.cpp field.cpp grid.cpp header.cpp stream.cpp
+    checks.cpp codec.cpp field.cpp grid.cpp header.cpp stream.cpp
     cpu/backend.cpp cpu/chunks.cpp cpu/decode_groups.cpp cpu/encode_groups.cpp
     cpu/lossless.cpp cpu/lossy.cpp cpu/predict.cpp cpu/values.cpp
   LIBRARIES hwy::hwy zstd::libzstd_shared)

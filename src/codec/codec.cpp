@@ -5,12 +5,13 @@
 #include <string>
 #include <utility>
 
+#include "codec/checks.hpp"
 #include "codec/cpu/backend.hpp"
-#include "codec/standard_arithmetic.hpp"
 #include "codec/stream.hpp"
 #include "core/fail.hpp"
 #include "core/plugin.hpp"
 #include "core/region.hpp"
+#include "core/standard_arithmetic.hpp"
 
 namespace plait {
 namespace {
@@ -27,20 +28,6 @@ std::unique_ptr<codec::Backend> open_backend(Device device, Execution execution)
   if (device.kind == Device::Kind::cpu) return codec::cpu::make_backend(execution.threads);
   static auto* const open = plugin_function<codec::OpenCudaCodec>("cuda", "plait_open_cuda_codec");
   return std::unique_ptr<codec::Backend>(open(device.index, execution.cuda_stream));
-}
-
-void check_bound(ErrorBound bound, DType dtype) {
-  const char* name = bound.is_relative ? "rel_error" : "max_error";
-  if (!std::isfinite(bound.value) || bound.value < 0) {
-    fail(ErrorCode::invalid_argument, "{} is {}; give a finite positive number, or 0 for lossless",
-         name, bound.value);
-  }
-  if (bound.value > 0 && !codec::takes_lossy_bound(dtype)) {
-    fail(ErrorCode::invalid_type,
-         "{} is {}, but the dtype is {}; only float16, bfloat16, float32 and float64 take a lossy "
-         "bound, so give 0 for lossless",
-         name, bound.value, info(dtype).name);
-  }
 }
 
 void check_layout(const TensorView& view, const char* name, std::size_t gpu_alignment) {
@@ -87,12 +74,12 @@ ValueRange finite_range(const TensorView& values, Execution execution) {
   }
   check_values(values, "the input");
   if (values.count() == 0) return {};
-  const codec::StandardArithmetic arithmetic;
+  const StandardArithmetic arithmetic;
   return open_backend(values.device(), execution)->finite_range(values);
 }
 
 double absolute_bound(double rel_error, ValueRange range) {
-  check_bound(ErrorBound::relative(rel_error), DType::float64);
+  codec::check_bound(ErrorBound::relative(rel_error), DType::float64);
   if (range.least >= range.greatest) return 0;
   const double width = range.greatest - range.least;
   const double bound = std::isinf(width) ? rel_error * (range.greatest / 2 - range.least / 2) * 2
@@ -120,10 +107,8 @@ std::size_t max_compressed_bytes(const TensorView& values, std::string_view type
 
 std::size_t compress(const TensorView& values, const TensorView& out, ErrorBound bound, Level level,
                      Execution execution, std::string_view type_name) {
-  check_bound(bound, values.dtype());
-  if (level != Level::fast && level != Level::small) {
-    fail(ErrorCode::invalid_argument, "level is {}; give fast or small", static_cast<int>(level));
-  }
+  codec::check_bound(bound, values.dtype());
+  codec::check_level(level);
   check_values(values, "the input");
   check_stream(out, "out");
   check_output(out, values);

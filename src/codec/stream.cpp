@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "codec/cpu/lossless.hpp"
-#include "codec/standard_arithmetic.hpp"
 #include "core/fail.hpp"
+#include "core/standard_arithmetic.hpp"
 
 namespace plait::codec {
 namespace {

@@ -8,7 +8,8 @@ std::size_t Staging::largest_piece(std::size_t plain, std::size_t packets) {
   const std::size_t headers = packets * (packet_room(0) + cache_line);
   const std::size_t share = (tuning::window_bytes - headers) / (plain + packets);
   // Less what a packet may grow by.
-  const std::size_t piece = packets == 0 ? share : share - (packet_room(share) - share - packet_room(0));
+  const std::size_t piece =
+      packets == 0 ? share : share - (packet_room(share) - share - packet_room(0));
   return std::max(round_down(piece, cache_line), cache_line);
 }
 

@@ -21,6 +21,7 @@ std::string describe(const Call& call) {
   std::string arguments = call.kind == Kind::barrier ? "" : comm::describe(call.type, call.bytes);
   if (pattern.reduces) arguments += fmt::format(", op={}", name(call.op));
   if (pattern.rooted()) arguments += fmt::format(", root={}", call.root);
+  if (call.compressed) arguments += ", compressed";
   return fmt::format("{}({})", pattern.name, arguments);
 }
 

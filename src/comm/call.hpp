@@ -53,8 +53,8 @@ struct Call {
   [[nodiscard]] const Pattern& pattern() const { return patterns[static_cast<std::size_t>(kind)]; }
 
   [[nodiscard]] bool agrees_with(const Call& other) const {
-    return kind == other.kind && op == other.op && root == other.root && type == other.type && compressed == other.compressed &&
-           (bytes == other.bytes || pattern().may_be_uneven());
+    return kind == other.kind && op == other.op && root == other.root && type == other.type &&
+           compressed == other.compressed && (bytes == other.bytes || pattern().may_be_uneven());
   }
 };
 

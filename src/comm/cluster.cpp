@@ -92,8 +92,11 @@ bool Cluster::agree(const Plan& plan) {
 
 /// Every rank ends with the same absolute bound, and so with the same grid.
 std::optional<Coding> Cluster::agree_on_coding(const Plan& plan) {
-  if (plan.compression == nullptr || plan.size > tuning::most_ranks_that_compress) return std::nullopt;
-  const ValueRange own = plan.inputs.empty() ? ValueRange() : range_for(*plan.compression, plan.call.type, plan.inputs[0]);
+  if (plan.compression == nullptr || plan.size > tuning::most_ranks_that_compress)
+    return std::nullopt;
+  const ValueRange own = plan.inputs.empty()
+                             ? ValueRange()
+                             : range_for(*plan.compression, plan.call.type, plan.inputs[0]);
   // One maximum gives both ends of each. The sign tells a relative bound from an absolute one.
   const auto [value, is_relative] = plan.compression->bound;
   const double bound = is_relative ? -value : value;
@@ -106,7 +109,8 @@ std::optional<Coding> Cluster::agree_on_coding(const Plan& plan) {
   std::tie(largest_part_, all_plain_) = of_the_call;
   if (-ends[2] != ends[3]) {
     const auto text = [](double signed_bound) {
-      return fmt::format("{}={}", signed_bound < 0 ? "rel_error" : "max_error", std::abs(signed_bound));
+      return fmt::format("{}={}", signed_bound < 0 ? "rel_error" : "max_error",
+                         std::abs(signed_bound));
     };
     group_.fail(ErrorCode::mismatch,
                 fmt::format("ranks disagree about the bound of a compressed {}: some passed {} and "

@@ -29,7 +29,8 @@ void clear_non_finite(DType dtype, const Region& values) {
                                   : Element::type == DType::float32 ? 23
                                   : Element::type == DType::float16 ? 10
                                                                     : 7;
-    constexpr auto exponent = static_cast<Bits>(static_cast<Bits>(~Bits{0}) >> (mantissa_bits + 1) << mantissa_bits);
+    constexpr auto exponent =
+        static_cast<Bits>(static_cast<Bits>(~Bits{0}) >> (mantissa_bits + 1) << mantissa_bits);
     std::byte* const data = values.data();
     for (std::size_t at = 0, end = values.bytes(); at < end; at += sizeof(Bits)) {
       Bits bits;

@@ -78,7 +78,8 @@ Work Communicator::start(Collective call, std::function<void()> prepare) const {
 
 void Communicator::send(const TensorView& tensor, int destination, std::int64_t tag,
                         Timeout timeout, const std::optional<Compression>& compression) const {
-  session_->mailroom->run({tensor, destination, tag, true, compression ? &*compression : nullptr}, timeout);
+  session_->mailroom->run({tensor, destination, tag, true, compression ? &*compression : nullptr},
+                          timeout);
 }
 
 int Communicator::recv(const TensorView& tensor, int source, std::int64_t tag,
@@ -86,8 +87,10 @@ int Communicator::recv(const TensorView& tensor, int source, std::int64_t tag,
   return session_->mailroom->run({tensor, source, tag, false}, timeout);
 }
 
-Work Communicator::isend(const TensorView& tensor, int destination, std::int64_t tag, const std::optional<Compression>& compression) const {
-  return Work(session_->mailroom->start({tensor, destination, tag, true, compression ? &*compression : nullptr}));
+Work Communicator::isend(const TensorView& tensor, int destination, std::int64_t tag,
+                         const std::optional<Compression>& compression) const {
+  return Work(session_->mailroom->start(
+      {tensor, destination, tag, true, compression ? &*compression : nullptr}));
 }
 
 Work Communicator::irecv(const TensorView& tensor, int source, std::int64_t tag) const {

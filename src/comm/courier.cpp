@@ -108,7 +108,8 @@ bool Courier::send_coded(int rank, const Region& tensor, const Coding& coding) {
     part.copy_to(flat);
     std::ignore = coding.encode(flat, lane.packet_room(index));
   };
-  for (std::size_t& index = lane.chunks_done; index * tuning::coded_piece_bytes < tensor.bytes(); ++index) {
+  for (std::size_t& index = lane.chunks_done; index * tuning::coded_piece_bytes < tensor.bytes();
+       ++index) {
     if (!lane.transfer) {
       if (index == 0) encode(0);
       start(lane, channel_.sending(rank, Channel::Use::stream, packet_in(lane.packet_room(index))));
@@ -121,7 +122,9 @@ bool Courier::send_coded(int rank, const Region& tensor, const Coding& coding) {
 
 bool Courier::receive_coded(int rank, const Region& tensor) {
   Lane& lane = incoming_[rank];
-  const auto part = [&](std::size_t index) { return tensor.chunk(index, tuning::coded_piece_bytes); };
+  const auto part = [&](std::size_t index) {
+    return tensor.chunk(index, tuning::coded_piece_bytes);
+  };
   const auto expect = [&](std::size_t index) {
     start(lane, channel_.receiving(rank, Channel::Use::stream, lane.packet_room(index)));
   };

@@ -20,7 +20,7 @@ struct Envelope {
   Kind kind = Kind::message;
   bool readable : 1 = false;  ///< An offer that gives its location.
   bool strided : 1 = false;
-  bool coded : 1 = false;  ///< An offer whose stream is compressed.
+  bool coded : 1 = false;     ///< An offer whose stream is compressed.
   bool uncached : 1 = false;  ///< Its cells are written past the caches.
   std::uint32_t id = 0;
   ElementType type{};

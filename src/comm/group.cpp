@@ -182,7 +182,7 @@ void Group::pull(int seat, shm::Location location, const Region& destination,
   const auto resident = location.segment != 0 ? map(seat, location, patience) : nullptr;
   const bool bounces = !resident && !destination.contiguous();
   std::vector<std::byte> bounce(bounces ? tuning::scratch_bytes : 0);
-  const std::size_t piece = bounces ? bounce.size() : tuning::longest_run;
+  const std::size_t piece = bounces ? bounce.size() : tuning::longest_read;
   for (std::size_t at = 0; at < destination.bytes(); at += piece) {
     const Region part = destination.slice(at, piece);
     if (at != 0) patience();

@@ -79,6 +79,11 @@ class Host {
   [[noreturn]] void report_calls(std::uint32_t number);
   [[noreturn]] void report_sizes(const Plan* plan);
   [[nodiscard]] Offer offer(const Plan& plan, int sender) const;
+  /// The owner of the memory may have given up on the call, and be using it again.
+  void before_write(std::size_t bytes_done) {
+    if (group_.failed()) group_.raise();
+    if (bytes_done != 0) watch_->check();
+  }
   void finish_steps(std::uint32_t count);
   void await_steps(int seat, std::size_t count);
   [[nodiscard]] std::byte* slot(int seat, std::size_t step, std::size_t slot_bytes) const;

@@ -95,11 +95,12 @@ void Host::gather_resident(const Plan& plan) {
     const Region part = plan.inputs[0];
     const auto target =
         group_.map(root, offer(plan, root).location(seat_), watch_->patience_with(root));
-    for (std::size_t at = 0; at < part.bytes(); at += tuning::longest_run) {
-      if (at != 0) watch_->check();
-      const Region run = part.slice(at, tuning::longest_run);
+    for (std::size_t at = 0; at < part.bytes(); at += tuning::longest_write) {
+      before_write(at);
+      const Region run = part.slice(at, tuning::longest_write);
       run.copy_to({target.get() + at, run.bytes()}, outgrows_cache(plan));
     }
+    group_.confirm_reads();
     bytes_written.add(part.bytes());
     return finish_steps(all_steps);
   }

@@ -191,10 +191,10 @@ void Host::reduce_resident(const Plan& plan, const Reduction& reduction) {
     outputs_.push_back(address(seat, 1));
     bytes_written.add(own.bytes());
   }
-  const std::size_t run = round_down(tuning::longest_run / seats_, cache_line);
+  const std::size_t run = tuning::longest_write;
   for (std::size_t done = 0; done < own.bytes(); done += run) {
+    before_write(done);
     if (done != 0) {
-      watch_->check();
       for (const std::byte*& source : sources_) source += run;
       for (std::byte*& output : outputs_) output += run;
     }

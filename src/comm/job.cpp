@@ -25,7 +25,7 @@ void Job::finish(std::exception_ptr error) noexcept {
   for (const auto& callback : callbacks) {
     try {
       callback(error_);
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): nobody is there to hear it
+    } catch (...) {  // NOLINT(bugprone-empty-catch): nobody is there to hear it
     }
   }
   callbacks.clear();

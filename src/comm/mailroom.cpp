@@ -15,6 +15,8 @@ constexpr Seconds bystander_time{0.5};
 constexpr std::chrono::microseconds look_interval{500};
 constexpr int looks_before_sleep = 20;
 
+constexpr std::chrono::milliseconds flood_gap{2};
+
 }  // namespace
 
 class Mailroom::Posted final : public Letter {
@@ -122,7 +124,19 @@ void Mailroom::progress() {
 void Mailroom::check() {
   // With letters open, their waiter or the background thread does this. A callback of theirs must
   // not run inside a collective.
-  if (open_ == 0 || !group_->allows_threads()) progress();
+  if (open_ != 0 && group_->allows_threads()) return;
+  // A sender that a full ring has held up probably has more, so this stays while mail comes.
+  const auto start = Clock::now();
+  for (auto now = start, last_mail = start - flood_gap; now - start < check_interval / 2;
+       std::this_thread::yield()) {
+    sort([&](Sorter& sorter) {
+      const std::size_t before = sorter.early_messages();
+      sorter.progress();
+      if (sorter.early_messages() > before) last_mail = now;
+    });
+    now = Clock::now();
+    if (now - last_mail >= flood_gap) return;
+  }
 }
 
 void Mailroom::check_request(const Request& request) const {
@@ -147,7 +161,8 @@ std::shared_ptr<Letter> Mailroom::post(const Request& request) {
   const std::shared_ptr<Letter> letter = std::make_shared<Posted>(*this, request);
   if (request.compression != nullptr && !group_->topology.is_near(request.peer)) {
     const ElementType type = request.tensor.type();
-    letter->coding.emplace(type, *request.compression, range_for(*request.compression, type, Region(request.tensor)));
+    letter->coding.emplace(type, *request.compression,
+                           range_for(*request.compression, type, Region(request.tensor)));
   }
   bool posted = false;
   sort([&](Sorter& sorter) {

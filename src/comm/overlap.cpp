@@ -28,7 +28,7 @@ Sharing classify(const Plan& plan) {
     const Region& input = plan.inputs[i];
     for (std::size_t o = 0; o < plan.outputs.size(); ++o) {
       const Region& output = plan.outputs[o];
-      if (!input.bounds().meets(output.bounds())) continue;
+      if (!input.meets(output)) continue;
       if (!input.starts_like(output)) return Sharing::shifted;
       if (i != own_input || o != own_output) sharing = Sharing::in_step;
     }

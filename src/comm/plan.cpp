@@ -93,8 +93,9 @@ class Side {
 };
 
 void check_compressible(const Arguments& call, const Compression& compression) {
-  const bool sums = call.kind == Kind::allreduce &&
-                    (call.op.kind == Op::sum || call.op.kind == Op::avg || call.op.kind == Op::premul_sum);
+  const bool sums =
+      call.kind == Kind::allreduce &&
+      (call.op.kind == Op::sum || call.op.kind == Op::avg || call.op.kind == Op::premul_sum);
   const bool copies = call.kind == Kind::allgather || call.kind == Kind::broadcast;
   if (!sums && !(copies && compression.residual.empty())) {
     fail(ErrorCode::invalid_argument,

@@ -25,9 +25,10 @@ class Queue::Task final : public Job {
   }
 
   void drive(Timeout timeout) override {
-    if (const auto queue = queue_.lock()) {
-      queue->wait_until([this] { return settled(); }, timeout, plan.pattern().name);
-    }
+    const auto queue = queue_.lock();
+    if (!queue || queue->wait_until([this] { return settled(); }, timeout)) return;
+    fail(ErrorCode::timeout, "the wait for {}; the call goes on",
+         queue->describe_timeout(plan.pattern().name, timeout.value()));
   }
 
   const Collective call;
@@ -70,10 +71,14 @@ void Queue::run(const Arguments& call) {
       return executor_.run(plan_, call.timeout);
     }
   }
-  const auto task = start(
-      {call.kind, copy_of(call.input), copy_of(call.output), call.op, call.root, call.timeout, call.compression != nullptr ? std::optional(*call.compression) : std::nullopt}, {});
+  const auto task =
+      start({call.kind, copy_of(call.input), copy_of(call.output), call.op, call.root, call.timeout,
+             call.compression != nullptr ? std::optional(*call.compression) : std::nullopt},
+            {});
   try {
-    task->drive({});
+    if (!wait_until([&] { return task->settled(); }, call.timeout)) {
+      group_->fail(ErrorCode::timeout, describe_timeout(name(call.kind), call.timeout.value()));
+    }
   } catch (...) {
     // The tensors are the caller's again only once the task has ended.
     group_->record_current_exception(name(call.kind));
@@ -157,8 +162,13 @@ bool Queue::run_next() {
   return true;
 }
 
-void Queue::wait_until(const std::function<bool()>& condition, Timeout timeout,
-                       std::string_view action) {
+std::string Queue::describe_timeout(std::string_view action, Seconds timeout) const {
+  const auto late = late_neighbours(*group_);
+  return fmt::format("{} timed out after {:g} s{}", action, timeout.count(),
+                     late.empty() ? "" : ", with no word from " + name_ranks(late));
+}
+
+bool Queue::wait_until(const std::function<bool()>& condition, Timeout timeout) {
   if (group_->inherited()) group_->check_usable();
   if (has_turn()) refuse_reentry();
   const auto start = Clock::now();
@@ -167,17 +177,14 @@ void Queue::wait_until(const std::function<bool()>& condition, Timeout timeout,
     // A caller with a limit of its own must stay free to give up.
     if ((!timeout || has_turn()) && run_next()) continue;
     const Seconds waited = Clock::now() - start;
-    if (timeout && waited > *timeout) {
-      const auto late = late_neighbours(*group_);
-      fail(ErrorCode::timeout, "the wait for {} timed out after {:g} s{}; the call goes on", action,
-           timeout->count(), late.empty() ? "" : ", with no word from " + name_ranks(late));
-    }
+    if (timeout && waited > *timeout) return false;
     if (waited > next_check) {
       next_check = waited + 0.9 * check_interval;
       poll_interrupt();
     }
     backoff.pause();
   }
+  return true;
 }
 
 void Queue::work() {
@@ -189,8 +196,7 @@ void Queue::work() {
 
 void Queue::flush() {
   if (has_turn() && !in_callback_) return;
-  wait_until([this] { return queued_ == 0 && (has_turn() || holder_ == std::thread::id()); }, {},
-             "close");
+  wait_until([this] { return queued_ == 0 && (has_turn() || holder_ == std::thread::id()); }, {});
 }
 
 void Queue::stop() {

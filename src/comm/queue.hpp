@@ -39,7 +39,9 @@ class Queue : public std::enable_shared_from_this<Queue> {
   void refuse_reentry() const;
   void run_task(Task& task);
   bool run_next();
-  void wait_until(const std::function<bool()>& condition, Timeout timeout, std::string_view action);
+  /// False if `timeout` passes first.
+  bool wait_until(const std::function<bool()>& condition, Timeout timeout);
+  [[nodiscard]] std::string describe_timeout(std::string_view action, Seconds timeout) const;
   void work();
 
   std::shared_ptr<Group> group_;

@@ -1,5 +1,7 @@
 #include "comm/sorter.hpp"
 
+#include <ctime>
+
 #include "comm/tuning.hpp"
 #include "core/fail.hpp"
 
@@ -29,6 +31,7 @@ Sorter::Sorter(Group& group)
       topology_(group.topology),
       rings_(group),
       assemblies_(topology_.seats()),
+      sightings_(topology_.seats()),
       correspondents_(topology_.size()) {
   if (group.channel) courier_.emplace(group);
 }
@@ -43,7 +46,7 @@ Sorter::Correspondent& Sorter::correspondent(int rank) {
 bool Sorter::send_now(const TensorView& tensor, int destination, std::int64_t tag) {
   const auto& entry = correspondents_[destination];
   return topology_.is_near(destination) && tensor.bytes() <= rings_.capacity() &&
-         (!entry || entry->outbox.empty()) &&
+         (!entry || entry->outbox.empty()) && !was_gone(destination) &&
          rings_.put(topology_.seat_of[destination], envelope_for(tensor, tag), Region(tensor));
 }
 
@@ -78,6 +81,7 @@ void Sorter::post(std::shared_ptr<Letter> letter) {
 void Sorter::post_send(Letter& letter) {
   if (send_now(letter.tensor, letter.peer, letter.tag)) return end(letter);
   const bool near = topology_.is_near(letter.peer);
+  if (near && was_gone(letter.peer)) return;  // The wait for it will say so.
   const std::size_t bytes = letter.tensor.bytes();
   auto location = near && bytes >= tuning::smallest_resident ? expose(Region(letter.tensor), false)
                                                              : std::nullopt;
@@ -208,18 +212,13 @@ void Sorter::deliver(Letter& letter, int sender, const Envelope& envelope, const
       return begin_assembly(letter, sender, envelope, payload);
     destination.write(payload.data(), {.claim_source = true});
     end(letter);
-  } else if (envelope.readable) {
-    shm::Location location;
-    payload.read(&location);
+  } else if (const auto location = readable_location(sender, envelope, payload)) {
     const auto start = Clock::now();
-    group_.pull(topology_.seat_of[sender], location, destination, [&] {
+    group_.pull(topology_.seat_of[sender], *location, destination, [&] {
       if (group_.failed()) group_.raise();
-      if (Clock::now() - start > group_.timeout.load()) {
-        group_.fail(ErrorCode::timeout, fmt::format("{} timed out", letter.describe()));
-      }
       poll_interrupt();
     });
-    if (location.segment == 0) {
+    if (location->segment == 0) {
       group_.chooser.record(Chooser::mail, destination.bytes(), Way::single_copy,
                             Clock::now() - start);
     }
@@ -230,6 +229,23 @@ void Sorter::deliver(Letter& letter, int sender, const Envelope& envelope, const
     from.accepted.push_back({&letter, strided, envelope.coded});
     from.outbox.push_back({{.kind = Mail::accept, .strided = strided, .id = envelope.id}});
   }
+}
+
+/// Mapping a new segment needs an answer from its owner, who may be stopped. A stream can wait for
+/// that without blocking, so it takes over if the answer is slow.
+std::optional<shm::Location> Sorter::readable_location(int sender, const Envelope& envelope,
+                                                       const Region& payload) {
+  struct Unanswered : std::exception {};
+  if (!envelope.readable) return std::nullopt;
+  shm::Location location;
+  payload.read(&location);
+  try {
+    if (location.segment != 0)
+      group_.map(topology_.seat_of[sender], location, [] { throw Unanswered(); });
+  } catch (const Unanswered&) {
+    return std::nullopt;
+  }
+  return location;
 }
 
 void Sorter::begin_assembly(Letter& letter, int sender, const Envelope& envelope,
@@ -261,7 +277,8 @@ bool Sorter::transmit(int rank, Outgoing& item) {
   if (item.envelope.readable) payload = Region(&item.location, sizeof item.location);
   if (!topology_.is_near(rank)) {
     Courier& courier = courier_.value();
-    if (kind == Mail::stream && item.ends->coding) return courier.send_coded(rank, payload, *item.ends->coding);
+    if (kind == Mail::stream && item.ends->coding)
+      return courier.send_coded(rank, payload, *item.ends->coding);
     return kind == Mail::stream ? courier.send_stream(rank, payload, item.envelope.strided)
                                 : courier.put(rank, item.envelope, payload);
   }
@@ -285,7 +302,9 @@ void Sorter::advance(int rank, Correspondent& correspondent) {
     // Posts the sentinel now. Its notice could otherwise reach a sender that has just left, and the
     // reset of that connection would discard the end of the stream.
     courier.has_lost(rank);
-    if (!(coded ? courier.receive_coded(rank, tensor) : courier.receive_stream(rank, tensor, strided))) return;
+    if (!(coded ? courier.receive_coded(rank, tensor)
+                : courier.receive_stream(rank, tensor, strided)))
+      return;
     end(*letter);
   }
 }
@@ -301,6 +320,16 @@ void Sorter::end(Letter& letter, std::exception_ptr error) {
 bool Sorter::has_gone(int rank) {
   return topology_.is_near(rank) ? group_.presence(topology_.seat_of[rank]) != Group::Presence::here
                                  : courier_.value().has_lost(rank);
+}
+
+/// `has_gone` as of a moment ago, for a rank of this host. It is cheap enough for every send.
+bool Sorter::was_gone(int rank) {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  const std::int64_t tenths = now.tv_sec * 10 + now.tv_nsec / 100'000'000;
+  Sighting& sighting = sightings_[topology_.seat_of[rank]];
+  if (sighting.tenths != tenths) sighting = {tenths, has_gone(rank)};
+  return sighting.gone;
 }
 
 std::vector<int> Sorter::find_departed() {

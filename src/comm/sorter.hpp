@@ -26,13 +26,14 @@ class Letter : public Job {
   const std::int64_t tag;
   const bool is_send;
   std::optional<Coding> coding;  ///< Of a send to another host.
-  bool uncached = false;  ///< The `Way` of a send.
-  std::size_t index = 0;  ///< Its place among the open letters.
+  bool uncached = false;         ///< The `Way` of a send.
+  std::size_t index = 0;         ///< Its place among the open letters.
 };
 
 /// The protocol of sends and receives: matching, and the way each message travels. A small one
-/// goes at once. A large one is offered, and then read in place or streamed. It never blocks, and
-/// one thread uses it at a time. After it has thrown, only `end_all` may be called.
+/// goes at once. A large one is offered, and then read in place or streamed. It waits for no peer
+/// longer than a check interval, and one thread uses it at a time. After it has thrown, only
+/// `end_all` may be called.
 class Sorter {
  public:
   struct Ended {
@@ -58,6 +59,8 @@ class Sorter {
   void end_all(const std::exception_ptr& error);
 
   [[nodiscard]] const std::vector<std::shared_ptr<Letter>>& open() const { return open_; }
+
+  [[nodiscard]] std::size_t early_messages() const { return arrivals_.size(); }
 
   /// Whether a peer may be waiting for this rank, or for data that has begun to move.
   [[nodiscard]] bool owes() const { return open_.size() > expected_.size(); }
@@ -94,6 +97,11 @@ class Sorter {
     bool coded;
   };
 
+  struct Sighting {
+    std::int64_t tenths = -1;  ///< Of a second, by the clock.
+    bool gone = false;
+  };
+
   struct Correspondent {
     std::deque<Outgoing> outbox;
     std::map<std::uint32_t, Letter*> offered;
@@ -107,12 +115,15 @@ class Sorter {
   void take(int sender, const Envelope& envelope, const Region& payload);
   void take_message(int sender, const Envelope& envelope, const Region& payload);
   void deliver(Letter& letter, int sender, const Envelope& envelope, const Region& payload);
+  std::optional<shm::Location> readable_location(int sender, const Envelope& envelope,
+                                                 const Region& payload);
   void begin_assembly(Letter& letter, int sender, const Envelope& envelope, const Region& payload);
   void assemble(int sender, const Region& payload);
   bool transmit(int rank, Outgoing& item);
   void advance(int rank, Correspondent& correspondent);
   void end(Letter& letter, std::exception_ptr error = nullptr);
   bool has_gone(int rank);
+  bool was_gone(int rank);
 
   Group& group_;
   const Topology& topology_;
@@ -123,6 +134,7 @@ class Sorter {
   std::deque<Letter*> expected_;
   std::list<Arrival> arrivals_;
   std::vector<Assembly> assemblies_;  ///< By seat.
+  std::vector<Sighting> sightings_;   ///< Likewise.
   std::vector<std::unique_ptr<Correspondent>> correspondents_;
   std::vector<int> busy_;  ///< The ranks with something in an outbox or accepted.
   std::uint32_t next_offer_ = 0;

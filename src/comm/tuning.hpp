@@ -31,8 +31,11 @@ inline constexpr std::size_t smallest_choice = 32 * kib;
 /// From here on, a copy would only push its own start out of the cache.
 inline constexpr std::size_t smallest_beyond_cache = 12 * mib;
 
-/// Work in place stops this often, so that even a huge tensor hears Ctrl-C.
-inline constexpr std::size_t longest_run = 256 * mib;
+/// Reading in place stops this often, so that even a huge tensor hears Ctrl-C.
+inline constexpr std::size_t longest_read = 256 * mib;
+
+/// Writing to another rank's memory stops this often, to see whether its call has failed.
+inline constexpr std::size_t longest_write = 256 * kib;
 
 inline constexpr std::size_t staging_slots = 4;
 

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "core/standard_arithmetic.hpp"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "core/reduce.cpp"
 #include <hwy/foreach_target.h>
@@ -270,6 +272,7 @@ namespace plait {
 HWY_EXPORT(reduce_simd);
 
 void reduce(const Reduction& reduction, Sources sources, Outputs outputs, std::size_t bytes) {
+  const StandardArithmetic arithmetic;
   if (!HWY_DYNAMIC_DISPATCH(reduce_simd)(reduction, sources, outputs, bytes)) {
     reduce_scalar(reduction, sources, outputs, bytes);
   }

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <cstdlib>
+#include <numeric>
 #include <type_traits>
 #include <vector>
 
@@ -120,6 +121,24 @@ Region::Bounds Region::strided_bounds() const {
     (axis.stride < 0 ? bounds.first : bounds.last) += (axis.extent - 1) * axis.stride;
   }
   return bounds;
+}
+
+bool Region::strides_meet(const Region& other) const {
+  if (data_ == other.data_ && std::ranges::equal(strided_->axes(), other.strided_->axes()) &&
+      strided_->type().bytes == other.strided_->type().bytes && !strides_may_repeat()) {
+    return std::max(offset_, other.offset_) <
+           std::min(offset_ + bytes_, other.offset_ + other.bytes_);
+  }
+  // Every element of either starts a whole number of periods from its first.
+  std::int64_t period = 0;
+  for (const TensorView* tensor : {strided_, other.strided_}) {
+    for (const Axis& axis : tensor->axes()) {
+      if (axis.extent > 1) period = std::gcd(period, axis.stride);
+    }
+  }
+  if (period == 0) return true;
+  const std::int64_t shift = ((other.data_ - data_) % period + period) % period;
+  return shift < strided_->type().bytes || period - shift < other.strided_->type().bytes;
 }
 
 bool Region::strides_may_repeat() const {

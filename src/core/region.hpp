@@ -97,6 +97,12 @@ class Region {
     return contiguous() || empty() ? Bounds{data(), data() + bytes_} : strided_bounds();
   }
 
+  /// Whether the two may share memory. Parts of one tensor and interleaved columns do not.
+  [[nodiscard]] bool meets(const Region& other) const {
+    return bounds().meets(other.bounds()) &&
+           (contiguous() || other.contiguous() || strides_meet(other));
+  }
+
   /// Whether several of its elements may be the same memory, as in an expanded tensor.
   [[nodiscard]] bool may_repeat() const { return !contiguous() && strides_may_repeat(); }
 
@@ -105,6 +111,7 @@ class Region {
   void unpack(const std::byte* source) const;
   [[nodiscard]] Bounds strided_bounds() const;
   [[nodiscard]] bool strides_may_repeat() const;
+  [[nodiscard]] bool strides_meet(const Region& other) const;
 
   std::byte* data_ = nullptr;
   const TensorView* strided_ = nullptr;

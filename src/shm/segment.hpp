@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 
 #include "shm/descriptor.hpp"
 
@@ -27,7 +28,12 @@ class Segment {
   [[nodiscard]] std::uint64_t id() const { return id_; }
   [[nodiscard]] std::byte* data() const { return data_; }
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
-  [[nodiscard]] int descriptor() const { return file_.get(); }
+  /// Calls `use` with the descriptor, which stays open meanwhile, or with -1.
+  template <class Use>
+  auto with_descriptor(Use use) const {
+    const std::scoped_lock lock(closing_);
+    return use(file_.get());
+  }
 
   /// Gets real pages now, so that a lack of memory is an error here and not a signal later.
   void reserve(std::size_t offset, std::size_t bytes) const;
@@ -36,10 +42,14 @@ class Segment {
   void discard() const noexcept;
 
   /// Once nobody will fetch, reserve or discard it, it needs no descriptor.
-  void close_descriptor() { file_ = {}; }
+  void close_descriptor() {
+    const std::scoped_lock lock(closing_);
+    file_ = {};
+  }
 
  private:
   std::uint64_t id_;
+  mutable std::mutex closing_;
   Descriptor file_;
   std::byte* data_ = nullptr;
   std::size_t bytes_ = 0;

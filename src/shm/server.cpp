@@ -57,7 +57,8 @@ class Server {
     const auto message = std::as_writable_bytes(std::span(&id, 1));
     if (caller.receive(message) != sizeof id) return false;
     const auto segment = Segment::find(id);
-    return caller.send(message, segment ? segment->descriptor() : -1);
+    const auto reply = [&](int file) { return caller.send(message, file); };
+    return segment ? segment->with_descriptor(reply) : reply(-1);
   }
 
   std::mutex mutex_;

@@ -37,6 +37,20 @@ std::vector<Storage> storages(const Communicator& comm) {
   return {Storage::plain, Storage::resident, static_cast<Storage>((comm.rank() + 1) % 4)};
 }
 
+void expect_failure(const Communicator& comm, ErrorCode code, const std::string& text,
+                    const std::function<void(const Communicator&, bool odd)>& calls) {
+  if (comm.size() == 1) return;
+  const Communicator group = comm.split(0).value();
+  comm.barrier();
+  const auto attempt = [&] {
+    calls(group, group.rank() == group.size() - 1);
+    group.barrier();
+  };
+  EXPECT_THAT(attempt, FailsWith(code, text));
+  EXPECT_THAT([&] { group.barrier(); }, FailsWith(code, text));
+  comm.barrier();
+}
+
 Floats::Floats(std::size_t count, Storage storage, const Values& values)
     : count_(count),
       step_(storage == Storage::strided    ? 2

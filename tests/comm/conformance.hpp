@@ -21,6 +21,11 @@ void run_all(const Communicator& comm);
 /// Sizes in elements on both sides of every change of algorithm.
 std::vector<std::size_t> sizes(const Communicator& comm);
 
+/// Runs `calls` on a new group, whose last rank is the odd one. A sender may hear of the failure
+/// only at its next call.
+void expect_failure(const Communicator& comm, ErrorCode code, const std::string& text,
+                    const std::function<void(const Communicator&, bool odd)>& calls);
+
 enum class Storage : std::uint8_t { plain, resident, strided, reversed };
 
 /// Every rank alike, and then each rank different.

@@ -3,22 +3,6 @@
 namespace plait::conformance {
 namespace {
 
-/// Runs `calls` on a new group, whose last rank is the odd one. A sender may hear of the failure
-/// only at its next call.
-void expect_failure(const Communicator& comm, ErrorCode code, const std::string& text,
-                    const std::function<void(const Communicator&, bool odd)>& calls) {
-  if (comm.size() == 1) return;
-  const Communicator group = comm.split(0).value();
-  comm.barrier();
-  const auto attempt = [&] {
-    calls(group, group.rank() == group.size() - 1);
-    group.barrier();
-  };
-  EXPECT_THAT(attempt, FailsWith(code, text));
-  EXPECT_THAT([&] { group.barrier(); }, FailsWith(code, text));
-  comm.barrier();
-}
-
 CONFORMANCE(disagreeing_ranks_receive_nothing) {
   for (const std::size_t count : {std::size_t{4}, std::size_t{100'000}}) {
     const Floats in(count, Storage::plain, sent(comm.rank()));

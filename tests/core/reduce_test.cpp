@@ -4,6 +4,7 @@
 #include <hwy/targets.h>
 
 #include <array>
+#include <cfenv>
 #include <cmath>
 #include <cstring>
 #include <random>
@@ -133,6 +134,14 @@ TEST(Reduce, EveryInstructionSetAgreesWithTheScalarCode) {
     }
   }
   hwy::SetSupportedTargetsForTest(0);
+}
+
+TEST(Reduce, IgnoresTheCallersRoundingMode) {
+  std::fesetround(FE_UPWARD);
+  const auto sum = reduced<float>(DType::float32, Op::sum, {1, 0x1p-30F});
+  EXPECT_EQ(std::fegetround(), FE_UPWARD);
+  std::fesetround(FE_TONEAREST);
+  EXPECT_EQ(sum, 1);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <numeric>
 #include <random>
+#include <set>
 
 namespace plait {
 namespace {
@@ -65,6 +66,39 @@ TEST(Region, ReadsAndWritesAnyRangeOfAnyView) {
     ASSERT_EQ(read, written) << "trial " << trial;
     ASSERT_FALSE(part.may_repeat());
   }
+}
+
+TEST(Region, MeetsWheneverMemoryIsShared) {
+  std::mt19937 random(5);
+  std::vector<std::byte> memory(1 << 20);
+  for (int trial = 0; trial < 500; ++trial) {
+    const RandomView shape(random);
+    if (shape.span + 40 > std::ssize(memory)) continue;
+    const std::size_t shift = trial % 2 == 0 ? 0 : random() % 40;
+    const ElementType type(DType::opaque, shape.element);
+    const TensorView one(&memory[shape.origin], type, shape.shape, shape.strides);
+    const TensorView other(&memory[shape.origin + shift], type, shape.shape, shape.strides);
+    const std::size_t cut = random() % one.bytes();
+    std::set<std::size_t> touched;
+    for (std::size_t byte = 0; byte < cut; ++byte) touched.insert(shape.address_of(byte));
+    bool shared = false;
+    for (std::size_t byte = cut; byte < one.bytes(); ++byte)
+      shared |= touched.contains(shape.address_of(byte) + shift);
+    const bool meets = Region(one).slice(0, cut).meets(Region(other).slice(cut, one.bytes()));
+    if (shared || shift == 0) {
+      EXPECT_EQ(meets, shared);
+    }
+  }
+}
+
+TEST(Region, ColumnsDoNotMeet) {
+  std::array<float, 6> matrix{};
+  const auto column = [&](int index) {
+    return TensorView(&matrix[index], DType::float32, std::array<std::int64_t, 1>{3},
+                      std::array<std::int64_t, 1>{8});
+  };
+  EXPECT_FALSE(Region(column(0)).meets(Region(column(1))));
+  EXPECT_FALSE(Region(column(1)).meets(Region(column(0))));
 }
 
 }  // namespace

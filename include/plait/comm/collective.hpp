@@ -123,9 +123,16 @@ struct Arguments {
 
   Arguments(Collective::Kind what, Side in, Side out, ReduceOp reduction = {}, int root_rank = 0,
             const Compression* how = nullptr, Timeout limit = {})
-      : kind(what), input(in), output(out), op(reduction), root(root_rank), compression(how), timeout(limit) {}
+      : kind(what),
+        input(in),
+        output(out),
+        op(reduction),
+        root(root_rank),
+        compression(how),
+        timeout(limit) {}
   explicit Arguments(const Collective& call)
-      : Arguments(call.kind, call.input, call.output, call.op, call.root, call.compression ? &*call.compression : nullptr, call.timeout) {}
+      : Arguments(call.kind, call.input, call.output, call.op, call.root,
+                  call.compression ? &*call.compression : nullptr, call.timeout) {}
 };
 
 }  // namespace comm

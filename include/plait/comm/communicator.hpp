@@ -100,7 +100,8 @@ class Communicator {
 
   /// These compress between hosts. All ranks end with the same bits, so a broadcast may also change
   /// the root's tensor, and an allgather a rank's own part of the output.
-  void allreduce(const TensorView& in, const TensorView& out, ReduceOp op, const Compression& compression) const {
+  void allreduce(const TensorView& in, const TensorView& out, ReduceOp op,
+                 const Compression& compression) const {
     execute({Kind::allreduce, in, out, op, 0, &compression});
   }
   void broadcast(const TensorView& tensor, int root, const Compression& compression) const {
@@ -112,15 +113,16 @@ class Communicator {
 
   /// Messages with the same ends and tag arrive in order. A send may wait for its receive, which
   /// must have the same dtype and element count. A rank may send to itself.
-  void send(const TensorView& tensor, int destination, std::int64_t tag = 0,
-            Timeout timeout = {}, const std::optional<Compression>& compression = {}) const;
+  void send(const TensorView& tensor, int destination, std::int64_t tag = 0, Timeout timeout = {},
+            const std::optional<Compression>& compression = {}) const;
 
   /// Returns the sender, which matters with `any_source`.
   int recv(const TensorView& tensor, int source, std::int64_t tag = 0,  // NOLINT(*-nodiscard)
            Timeout timeout = {}) const;
 
   /// These never block. The group's timeout counts from the call of `Work::wait`.
-  [[nodiscard]] Work isend(const TensorView& tensor, int destination, std::int64_t tag = 0, const std::optional<Compression>& compression = {}) const;
+  [[nodiscard]] Work isend(const TensorView& tensor, int destination, std::int64_t tag = 0,
+                           const std::optional<Compression>& compression = {}) const;
   [[nodiscard]] Work irecv(const TensorView& tensor, int source, std::int64_t tag = 0) const;
 
   /// A collective. Ranks with the same `color` form a group, ordered by `key` and then by rank.
