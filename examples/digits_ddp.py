@@ -55,9 +55,10 @@ def say(text: str) -> None:
         print(text, flush=True)
 
 
-def train(training: Digits, held_out: Digits, epochs: int) -> Result:
+def train(
+    model: nn.parallel.DistributedDataParallel, training: Digits, held_out: Digits, epochs: int
+) -> Result:
     rank, size = dist.get_rank(), dist.get_world_size()
-    model = nn.parallel.DistributedDataParallel(make_model())
     optimizer = torch.optim.SGD(model.parameters(), lr=0.05, momentum=0.9, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, epochs)
     steps = len(training.labels) // (size * BATCH)
@@ -102,7 +103,7 @@ def worker(rank: int, size: int, epochs: int, folder: str, data: tuple[Digits, D
         if rank == 0:
             print(f'\ninit_process_group("{backend}")', flush=True)
         dist.init_process_group(backend, f"file://{folder}/{backend}", rank=rank, world_size=size)
-        results[backend] = train(*data, epochs)
+        results[backend] = train(nn.parallel.DistributedDataParallel(make_model()), *data, epochs)
         dist.destroy_process_group()
     if rank == 0:
         report(results)

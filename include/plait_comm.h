@@ -6,6 +6,7 @@
 #ifndef PLAIT_COMM_H
 #define PLAIT_COMM_H
 
+#include "plait_codec.h"
 #include "plait_core.h"
 
 #ifdef __cplusplus
@@ -39,10 +40,15 @@ typedef struct plait_options_t {
   double timeout;
   double factor;
   plait_work_t* work; /* If set, the call runs in the background, and its handle is stored here. */
+
+  /* If set, an allreduce, allgather, broadcast or send compresses what crosses between hosts. */
+  const plait_compression_t* compression;
+  /* For error feedback in such an allreduce: as many elements as the input has, zeros at first. */
+  void* residual;
 } plait_options_t;
 
 static inline plait_options_t plait_options(void) {
-  plait_options_t options = {sizeof(plait_options_t), 0, 0, NULL};
+  plait_options_t options = {sizeof(plait_options_t), 0, 0, NULL, NULL, NULL};
   return options;
 }
 

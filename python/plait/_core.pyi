@@ -115,6 +115,10 @@ class Communicator:
         *,
         out: None = None,
         factor: float | None = None,
+        residual: _Array | None = None,
+        max_error: float | None = None,
+        rel_error: float | None = None,
+        level: str | None = None,
         timeout: _Timeout = None,
     ) -> _ArrayT: ...
     @overload
@@ -125,6 +129,10 @@ class Communicator:
         *,
         out: _ArrayT,
         factor: float | None = None,
+        residual: _Array | None = None,
+        max_error: float | None = None,
+        rel_error: float | None = None,
+        level: str | None = None,
         timeout: _Timeout = None,
     ) -> _ArrayT: ...
     @overload
@@ -135,6 +143,10 @@ class Communicator:
         *,
         out: None = None,
         factor: float | None = None,
+        residual: _Array | None = None,
+        max_error: float | None = None,
+        rel_error: float | None = None,
+        level: str | None = None,
         timeout: _Timeout = None,
     ) -> Work[_ArrayT]: ...
     @overload
@@ -145,6 +157,10 @@ class Communicator:
         *,
         out: _ArrayT,
         factor: float | None = None,
+        residual: _Array | None = None,
+        max_error: float | None = None,
+        rel_error: float | None = None,
+        level: str | None = None,
         timeout: _Timeout = None,
     ) -> Work[_ArrayT]: ...
     def reduce(
@@ -167,9 +183,25 @@ class Communicator:
         factor: float | None = None,
         timeout: _Timeout = None,
     ) -> Work[Any]: ...
-    def broadcast(self, x: _ArrayT, root: int = 0, *, timeout: _Timeout = None) -> _ArrayT: ...
+    def broadcast(
+        self,
+        x: _ArrayT,
+        root: int = 0,
+        *,
+        max_error: float | None = None,
+        rel_error: float | None = None,
+        level: str | None = None,
+        timeout: _Timeout = None,
+    ) -> _ArrayT: ...
     def ibroadcast(
-        self, x: _ArrayT, root: int = 0, *, timeout: _Timeout = None
+        self,
+        x: _ArrayT,
+        root: int = 0,
+        *,
+        max_error: float | None = None,
+        rel_error: float | None = None,
+        level: str | None = None,
+        timeout: _Timeout = None,
     ) -> Work[_ArrayT]: ...
     def allgather(
         self,
@@ -177,6 +209,9 @@ class Communicator:
         *,
         out: _Parts | None = None,
         counts: _Counts = None,
+        max_error: float | None = None,
+        rel_error: float | None = None,
+        level: str | None = None,
         timeout: _Timeout = None,
     ) -> Any: ...
     def iallgather(
@@ -185,6 +220,9 @@ class Communicator:
         *,
         out: _Parts | None = None,
         counts: _Counts = None,
+        max_error: float | None = None,
+        rel_error: float | None = None,
+        level: str | None = None,
         timeout: _Timeout = None,
     ) -> Work[Any]: ...
     def gather(
@@ -262,9 +300,26 @@ class Communicator:
         timeout: _Timeout = None,
     ) -> Work[Any]: ...
     def send(
-        self, x: _Array, destination: int, tag: int = 0, *, timeout: _Timeout = None
+        self,
+        x: _Array,
+        destination: int,
+        tag: int = 0,
+        *,
+        max_error: float | None = None,
+        rel_error: float | None = None,
+        level: str | None = None,
+        timeout: _Timeout = None,
     ) -> None: ...
-    def isend(self, x: _Array, destination: int, tag: int = 0) -> Work[None]: ...
+    def isend(
+        self,
+        x: _Array,
+        destination: int,
+        tag: int = 0,
+        *,
+        max_error: float | None = None,
+        rel_error: float | None = None,
+        level: str | None = None,
+    ) -> Work[None]: ...
     def recv(
         self, out: _Array, source: int = -1, tag: int = 0, *, timeout: _Timeout = None
     ) -> int: ...

@@ -19,6 +19,15 @@ if TYPE_CHECKING:
         def hosts(self) -> list[int]: ...
         @property
         def engine(self) -> str: ...
+        def average_compressed(
+            self,
+            tensor: torch.Tensor,
+            residual: torch.Tensor,
+            bound: float,
+            is_relative: bool,
+            fast: bool,
+            /,
+        ) -> c10d.Work: ...
 
     def make_backend(
         store: c10d.Store,

@@ -85,6 +85,10 @@ class Backend : public compat::Backend {
   WorkPtr recvAnysource(Tensors& tensors, int tag) override;
   WorkPtr allreduce_sparse(Tensors& tensors, const c10d::AllreduceOptions& options) override;
 
+  /// Averages `tensor` in the background, with error feedback through a CPU tensor like it.
+  WorkPtr average_compressed(const at::Tensor& tensor, const at::Tensor& residual,
+                             Compression compression);
+
  private:
   using CallPtr = c10::intrusive_ptr<AsyncCall>;
 

@@ -145,6 +145,25 @@ WorkPtr Backend::allreduce_sparse(Tensors& tensors, const c10d::AllreduceOptions
       });
 }
 
+WorkPtr Backend::average_compressed(const at::Tensor& tensor, const at::Tensor& residual,
+                                    Compression compression) {
+  TORCH_CHECK_VALUE(
+      residual.is_cpu() && residual.is_contiguous() && residual.dtype() == tensor.dtype(),
+      "Plait: expected a residual on the CPU, contiguous and of the tensor's dtype");
+  c10d::AllreduceOptions options;
+  options.asyncOp = true;
+  return collective({OpType::ALLREDUCE, "plait:all_reduce_compressed"}, options,
+                    [&](Operands& use) {
+                      const TensorView view = use.update(tensor);
+                      // As an input it is kept alive, and stays out of the result.
+                      const TensorView kept = use.read(residual);
+                      compression.residual = {static_cast<std::byte*>(kept.data()), kept.bytes()};
+                      Collective call = Collective::allreduce(view, view, Op::avg);
+                      call.compression = compression;
+                      return call;
+                    });
+}
+
 WorkPtr Backend::allreduce_coalesced(Tensors& tensors,
                                      const c10d::AllreduceCoalescedOptions& options) {
   const CallName name{OpType::ALLREDUCE_COALESCED, "plait:all_reduce"};

@@ -1,7 +1,9 @@
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
+#include "capi/compression.hpp"
 #include "capi/handles.hpp"
 #include "capi/tensor.hpp"
 
@@ -49,6 +51,19 @@ plait::ReduceOp to_reduce_op(plait_op_t op, const plait_options_t* options) {
   return {plait::Op::premul_sum, options->factor};
 }
 
+std::optional<plait::Compression> to_compression(const plait_options_t* options,
+                                                 const TensorView& input) {
+  if (options == nullptr) return std::nullopt;
+  if (options->compression == nullptr) {
+    if (options->residual == nullptr) return std::nullopt;
+    fail(ErrorCode::invalid_argument, "the options have a residual; it needs a compression too");
+  }
+  return plait::Compression{plait::capi::bound_of(*options->compression),
+                            plait::capi::level_of(*options->compression),
+                            {static_cast<std::byte*>(options->residual),
+                             options->residual != nullptr ? input.bytes() : 0}};
+}
+
 Parts to_parts(const plait_parts_t& parts, const Communicator& group) {
   if (parts.list == nullptr) {
     if (parts.counts == nullptr) return to_view(parts.whole);
@@ -78,6 +93,7 @@ plait_result_t collective(plait_comm_t comm, const plait_options_t* options,
     const Communicator& group = group_of(comm);
     Collective call = describe(group);
     call.timeout = to_timeout(chosen.timeout);
+    call.compression = to_compression(options, call.input.whole);
     if (chosen.work == nullptr) return group.run(call);
     start_into(chosen.work, [&] { return group.start(std::move(call)); });
   });
@@ -166,9 +182,13 @@ plait_result_t plait_send(plait_comm_t comm, plait_tensor_t tensor, int destinat
   return message(
       options,
       [&](plait::Timeout timeout) {
-        group_of(comm).send(to_view(tensor), destination, tag, timeout);
+        const TensorView view = to_view(tensor);
+        group_of(comm).send(view, destination, tag, timeout, to_compression(options, view));
       },
-      [&] { return group_of(comm).isend(to_view(tensor), destination, tag); });
+      [&] {
+        const TensorView view = to_view(tensor);
+        return group_of(comm).isend(view, destination, tag, to_compression(options, view));
+      });
 }
 
 plait_result_t plait_recv(plait_comm_t comm, plait_tensor_t tensor, int source, int64_t tag,

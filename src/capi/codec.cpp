@@ -4,27 +4,21 @@
 #include <cstddef>
 
 #include "capi/barrier.hpp"
+#include "capi/compression.hpp"
 #include "capi/tensor.hpp"
 #include "codec/header.hpp"
 #include "plait_codec.h"
 
 using plait::Compressed;
-using plait::ErrorBound;
+using plait::capi::bound_of;
 using plait::capi::guarded;
+using plait::capi::level_of;
 using plait::capi::required;
 using plait::capi::to_view;
 
 static_assert(PLAIT_MAX_COMPRESSED_DIM == plait::codec::max_rank);
 
 namespace {
-
-ErrorBound bound_of(const plait_compression_t& how) {
-  if (how.rel_error == 0) return ErrorBound::absolute(how.max_error);
-  if (how.max_error == 0) return ErrorBound::relative(how.rel_error);
-  plait::fail(plait::ErrorCode::invalid_argument,
-              "max_error is {} and rel_error is {}; leave one of them 0", how.max_error,
-              how.rel_error);
-}
 
 Compressed open_stream(const void* stream, size_t bytes, int threads) {
   return Compressed({static_cast<const std::byte*>(stream), bytes}, {.threads = threads});
@@ -40,9 +34,8 @@ plait_result_t plait_compress(plait_tensor_t values, plait_compression_t how, vo
                               size_t capacity, size_t* bytes) {
   return guarded([&] {
     required(bytes, "bytes") = 0;
-    *bytes =
-        compress(to_view(values), {static_cast<std::byte*>(stream), capacity}, bound_of(how),
-                 how.fast ? plait::Level::fast : plait::Level::small, {.threads = how.threads});
+    *bytes = compress(to_view(values), {static_cast<std::byte*>(stream), capacity}, bound_of(how),
+                      level_of(how), {.threads = how.threads});
   });
 }
 

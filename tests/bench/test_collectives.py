@@ -68,6 +68,13 @@ def test_between_hosts(bench):
     assert [c["peer"] for c in results["comparisons"]] == ["Gloo", "Open MPI, TCP"]
 
 
+def test_compressed(bench):
+    if reason := _hosts.unavailable():
+        pytest.skip(reason)
+    results, _ = bench("--suites compressed --sizes 256K")
+    assert timed(results) == {("allreduce", "plait"), ("allreduce", "feedback")}
+
+
 def test_traffic(bench):
     results, text = bench("--suites traffic --ranks 3,8")
     assert "3 ranks" in text

@@ -81,9 +81,13 @@ def _rivals(launches: Mapping[str, Sequence[Round]]) -> Iterable[list[dict[str, 
     rivals: dict[tuple[Case, str], list[dict[str, Comparison]]] = defaultdict(list)
     for peer, rounds in launches.items():
         contenders = sorted({name for one in rounds for name in one.times} - {"peer"})
-        for (case, by_distance), name in itertools.product(_sorted_rounds(rounds).items(), contenders):
+        for (case, by_distance), name in itertools.product(
+            _sorted_rounds(rounds).items(), contenders
+        ):
             seen = {
-                cores: Comparison(case, cores, name, _median(some, name), peer, _median(some, "peer"))
+                cores: Comparison(
+                    case, cores, name, _median(some, name), peer, _median(some, "peer")
+                )
                 for cores, some in by_distance.items()
             }
             rivals[case, name].append(seen)

@@ -49,6 +49,7 @@ CONTENDERS = {
     "resident": "resident",
     "numpy": "NumPy",
     "alone": "no communication",
+    "feedback": "with error feedback",
 }
 
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -84,11 +84,24 @@ class Suites:
         if reason := _hosts.unavailable():
             raise installation.MissingError(reason)
         for link in self.request.links or [_SLOW_LINK, UNLIMITED]:
-            with _hosts.network(2, None if link == UNLIMITED else link) as network:
+            with _network(link) as network:
                 for ranks in self.request.ranks or [2, 4]:
                     self._hosts_beside_gloo(network, link, ranks)
                     if ranks == 2:
                         self._hosts_beside_mpi(network, link)
+
+    def compressed(self) -> None:
+        if reason := _hosts.unavailable():
+            raise installation.MissingError(reason)
+        cases = self.request.cases(["allreduce"], [16 * MIB])
+        job = Job(cases, self.request.effort, batch_scheduling=True, one_host=False)
+        for link in (self.request.links or [_SLOW_LINK]) if cases else []:
+            launches: Launches = {}
+            with _network(link) as network:
+                run = partial(measure.time_torch, "compressed", job, network.hosts)
+                self._time(launches, "Gloo", "", run)
+            goals = targets.COMPRESSED if link == _SLOW_LINK else []
+            self._record(f"Gradients at rel_error 1e-3, {link} link", 2, launches, goals)
 
     def traffic(self) -> None:
         collectives = [c for c in COLLECTIVES if c not in ("sendrecv", "barrier")]
@@ -138,7 +151,12 @@ class Suites:
         def repeat(comparisons: Sequence[Comparison]) -> None:
             for label, (title, tuning, job) in jobs.items():
                 if some := list(dict.fromkeys(c.case for c in comparisons if c.peer == label)):
-                    self._time(launches, title, tuning, partial(replace(job, cases=some).on_one_host, ranks))
+                    self._time(
+                        launches,
+                        title,
+                        tuning,
+                        partial(replace(job, cases=some).on_one_host, ranks),
+                    )
 
         # The lowest of many ratios owes something to luck, so the winners get more samples.
         for _ in range(_REPEATS if len(launches) > 1 else 0):
@@ -205,6 +223,10 @@ class Suites:
         self._record(title, 2, launches, [targets.bare_engine(title)])
 
 
+def _network(link: str) -> AbstractContextManager[_hosts.Network]:
+    return _hosts.network(2, None if link == UNLIMITED else link)
+
+
 def _label(peer: str, tuning: str) -> str:
     return f"{peer}, {tuning}" if tuning else peer
 
@@ -223,5 +245,6 @@ SUITES: dict[str, Callable[[Suites], None]] = {
     "ddp": Suites.ddp,
     "crowded": Suites.crowded,
     "hosts": Suites.hosts,
+    "compressed": Suites.compressed,
     "traffic": Suites.traffic,
 }

@@ -45,6 +45,8 @@ DDP_STEP = [Target("DDP step", 1.8, collectives=[case]) for case in (DDP, DDP_WI
 
 CROWDED = [Target("4 ranks on 2 cores", 1, ranks=4)]
 
+COMPRESSED = [Target("Compressed allreduce, 1 Gbit/s", 4, smallest=16 * MIB, largest=16 * MIB)]
+
 STAGING_BYTES = 8 * MIB
 
 # A reduce-scatter and an allgather read just under twice the tensor, however many ranks there are.

@@ -11,8 +11,9 @@ from torch.distributed.rendezvous import rendezvous
 
 import plait_autoload
 from plait.distributed._backend import Options, gloo
+from plait.distributed._compression import compress_gradients
 
-__all__ = ["Options", "communicator_from_environment", "empty", "is_shared"]
+__all__ = ["Options", "communicator_from_environment", "compress_gradients", "empty", "is_shared"]
 
 plait_autoload.register()
 

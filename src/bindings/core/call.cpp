@@ -6,6 +6,7 @@
 #include <string_view>
 #include <utility>
 
+#include "bindings/core/codec.hpp"
 #include "core/fail.hpp"
 
 namespace plait::bindings {
@@ -79,6 +80,17 @@ ReduceOp to_reduce_op(nb::handle op, std::optional<double> factor) {
     fail(ErrorCode::invalid_argument, "premul_sum was given no factor; pass factor=");
   }
   return {kind, factor.value_or(1)};
+}
+
+std::optional<Compression> to_compression(Bound max_error, Bound rel_error, nb::handle level,
+                                          bool needed) {
+  if (!max_error && !rel_error && level.is_none() && !needed) return std::nullopt;
+  if (max_error.has_value() == rel_error.has_value()) {
+    fail(ErrorCode::invalid_type, "to compress, give either max_error or rel_error");
+  }
+  return Compression{
+      max_error ? ErrorBound::absolute(*max_error) : ErrorBound::relative(*rel_error),
+      level.is_none() ? Level::small : parse_level(level)};
 }
 
 Cut::Cut(nb::handle value, const Counts& counts, int ranks, Access access, const char* name)

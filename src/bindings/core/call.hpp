@@ -3,6 +3,7 @@
 // Turns the Python arguments of a call into the library's.
 
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/optional.h>
 
 #include <cstdint>
 #include <optional>
@@ -20,6 +21,12 @@ using Counts = std::optional<std::vector<std::int64_t>>;
 Timeout to_timeout(nb::handle value);
 
 ReduceOp to_reduce_op(nb::handle op, std::optional<double> factor);
+
+using Bound = std::optional<double>;
+
+/// None without a bound. `needed` says that another argument makes no sense without one.
+std::optional<Compression> to_compression(Bound max_error, Bound rel_error, nb::handle level,
+                                          bool needed = false);
 
 /// An argument with a part for each rank: a list of arrays, or one array cut along its first axis.
 class Cut {

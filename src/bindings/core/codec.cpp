@@ -21,14 +21,6 @@ namespace {
 
 using nb::literals::operator""_a;
 
-Level parse_level(nb::handle value) {
-  const nb::str text(value);
-  const std::string_view name = text.c_str();
-  if (name == "small") return Level::small;
-  if (name == "fast") return Level::fast;
-  fail(ErrorCode::invalid_argument, "level is '{}'; give 'small' or 'fast'", name);
-}
-
 Execution execution(int threads, std::uintptr_t cuda_stream) {
   return {threads, reinterpret_cast<void*>(cuda_stream)};
 }
@@ -103,6 +95,14 @@ struct PythonCompressed {
 };
 
 }  // namespace
+
+Level parse_level(nb::handle value) {
+  const nb::str text(value);
+  const std::string_view name = text.c_str();
+  if (name == "small") return Level::small;
+  if (name == "fast") return Level::fast;
+  fail(ErrorCode::invalid_argument, "level is '{}'; give 'small' or 'fast'", name);
+}
 
 void bind_codec(nb::module_& module) {
   module.def("max_compressed_bytes", &room_for, "x"_a.none(), "dtype_name"_a);

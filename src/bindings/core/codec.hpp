@@ -2,7 +2,11 @@
 
 #include <nanobind/nanobind.h>
 
+#include "plait/codec/codec.hpp"
+
 namespace plait::bindings {
+
+Level parse_level(nanobind::handle name);
 
 void bind_codec(nanobind::module_& module);
 

@@ -68,9 +68,18 @@ struct Call {
 
 void barrier(Call&) {}
 
-void allreduce(Call& call, nb::handle x, nb::handle op, nb::handle out, Factor factor) {
+void allreduce(Call& call, nb::handle x, nb::handle op, nb::handle out, Factor factor,
+               nb::handle residual, Bound max_error, Bound rel_error, nb::handle level) {
   call.collective.op = to_reduce_op(op, factor);
+  call.collective.compression = to_compression(max_error, rel_error, level, !residual.is_none());
   call.read_and_write(x, out);
+  if (residual.is_none()) return;
+  const TensorView view = call.loans.hold(borrow_array(residual, Access::write, "residual"));
+  if (view.type() != call.collective.input.whole.type() || !view.contiguous() ||
+      view.device() != Device()) {
+    fail(ErrorCode::invalid_type, "residual must be a contiguous host array with the dtype of x");
+  }
+  call.collective.compression->residual = {static_cast<std::byte*>(view.data()), view.bytes()};
 }
 
 void reduce(Call& call, nb::handle x, int root, nb::handle op, nb::handle out, Factor factor) {
@@ -79,15 +88,20 @@ void reduce(Call& call, nb::handle x, int root, nb::handle op, nb::handle out, F
   call.at_root() ? call.read_and_write(x, out) : call.read(x);
 }
 
-void broadcast(Call& call, nb::handle x, int root) {
+void broadcast(Call& call, nb::handle x, int root, Bound max_error, Bound rel_error,
+               nb::handle level) {
   call.collective.root = root;
-  const Access access = call.at_root() ? Access::read : Access::write;
+  call.collective.compression = to_compression(max_error, rel_error, level);
+  const Access access =
+      call.at_root() && !call.collective.compression ? Access::read : Access::write;
   call.read(borrow_array(x, access, "x"));
   call.collective.output.whole = call.collective.input.whole;
   call.result = nb::borrow(x);
 }
 
-void allgather(Call& call, nb::handle x, nb::handle out, const Counts& counts) {
+void allgather(Call& call, nb::handle x, nb::handle out, const Counts& counts, Bound max_error,
+               Bound rel_error, nb::handle level) {
+  call.collective.compression = to_compression(max_error, rel_error, level);
   call.join(x, out, counts);
 }
 
@@ -156,23 +170,29 @@ void bind_collectives(nb::class_<PythonCommunicator>& type) {
   const auto out = "out"_a = nb::none();
   const auto factor = "factor"_a = nb::none();
   const auto counts = "counts"_a = nb::none();
+  const auto max_error = "max_error"_a = nb::none();
+  const auto rel_error = "rel_error"_a = nb::none();
+  const auto level = "level"_a = nb::none();
   const nb::kw_only named;
 
   bind_forms(type, Kind::barrier, "barrier", &barrier, "Returns once every rank has called it.",
              named);
-  bind_forms(type, Kind::allreduce, "allreduce", &allreduce,
-             "Combines every rank's `x`, in place or into `out`, and returns the result.", x, op,
-             named, out, factor);
+  bind_forms(
+      type, Kind::allreduce, "allreduce", &allreduce,
+      "Combines every rank's `x`, in place or into `out`, and returns the result. With a bound, "
+      "what crosses between hosts is compressed, and `residual` adds error feedback.",
+      x, op, named, out, factor, "residual"_a = nb::none(), max_error, rel_error, level);
   bind_forms(type, Kind::reduce, "reduce", &reduce,
              "Like `allreduce`, but only the root gets the result. The other ranks return None.", x,
              root, op, named, out, factor);
   bind_forms(type, Kind::broadcast, "broadcast", &broadcast,
-             "Copies the root's `x` into every other rank's, and returns `x`.", x, root, named);
+             "Copies the root's `x` into every other rank's, and returns `x`.", x, root, named,
+             max_error, rel_error, level);
   bind_forms(
       type, Kind::allgather, "allgather", &allgather,
       "Joins every rank's `x` along the first axis. `counts` gives each rank's number of rows, "
       "and `out` may be a list with an array for each rank.",
-      x, named, out, counts);
+      x, named, out, counts, max_error, rel_error, level);
   bind_forms(type, Kind::gather, "gather", &gather,
              "Like `allgather`, but only the root gets the result. The other ranks return None.", x,
              root, named, out, counts);

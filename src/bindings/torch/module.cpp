@@ -92,6 +92,14 @@ void bind_backend(py::module_& module) {
           "hosts", [](const Backend& self) { return self.group().communicator().hosts(); })
       .def_property_readonly(
           "engine", [](const Backend& self) { return self.group().communicator().engine(); })
+      .def(
+          "average_compressed",
+          [](Backend& self, const at::Tensor& tensor, const at::Tensor& residual, double bound,
+             bool is_relative, bool fast) {
+            return self.average_compressed(
+                tensor, residual, {{bound, is_relative}, fast ? Level::fast : Level::small});
+          },
+          WithoutGil())
       // Torch calls this on the ranks that stay out of a subgroup. They have nothing to do.
       .def("perform_nocolor_split", [](const Backend&, const py::object& /*device*/) {});
 }

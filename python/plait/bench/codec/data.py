@@ -30,14 +30,14 @@ def gaussian(size: int) -> Data:
     return Data("Gaussian weights", values, 1e-4)
 
 
-def gradients(size: int) -> NDArray[Any]:
+def gradients(size: int, seed: int = 0) -> NDArray[Any]:
     """Of a transformer in its first step on random tokens."""
     torch = importlib.import_module("torch")
     torch.manual_seed(0)
     layer = torch.nn.TransformerEncoderLayer
     layers = [layer(512, 8) for _ in range(size // (12 << 20) + 1)]
     model = torch.nn.Sequential(torch.nn.Embedding(999, 512), *layers, torch.nn.Linear(512, 999))
-    tokens = torch.randint(999, (33, 4))
+    tokens = torch.randint(999, (seed + 1, 33, 4))[seed]
     torch.nn.functional.cross_entropy(
         model(tokens[:-1]).flatten(0, 1), tokens[1:].flatten()
     ).backward()
