@@ -79,6 +79,7 @@ constexpr std::size_t rider_bytes(std::size_t hosts) {
 
 inline constexpr int spins = 256;
 inline constexpr Seconds yield_for{0.002};
+inline constexpr Seconds spin_for{50e-6};
 /// A background thread competes with the program's own work for a core.
 inline constexpr Seconds background_yield_for{50e-6};
 

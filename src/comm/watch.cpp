@@ -23,6 +23,9 @@ void Watch::wait_slowly(shm::Bell& bell, const std::function<bool()>& ready, boo
                ? shm::Pace{10 * tuning::yield_for, longest_polling_nap, true}
                : shm::Pace{tuning::background_yield_for};
   }
+  const bool needs_engine_threads = through_engine && group_.channel && !pace.polling;
+  if (!group_.crowded && !on_own_thread() && !needs_engine_threads)
+    pace.spin_for = tuning::spin_for;
   for (shm::Backoff backoff(bell, pace);; backoff.pause()) {
     const bool due = check_is_due();
     if (due) observe();

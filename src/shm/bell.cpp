@@ -14,6 +14,13 @@ namespace {
 
 constexpr Seconds short_nap{0.001};
 
+/// A yield hands a busy thread its whole time slice, however low its priority, while a sleeper gets
+/// the core back when it is woken. So after such a yield, a thread that is meant to have a core of
+/// its own sleeps instead for a while.
+constexpr Seconds costly_yield{0.0007};
+constexpr std::chrono::milliseconds yield_ban{200};
+thread_local Clock::time_point yields_resume;
+
 }  // namespace
 
 void Bell::wake() noexcept {
@@ -24,11 +31,16 @@ void Bell::wake() noexcept {
 }
 
 void Backoff::pause() {
-  const Seconds waited = Clock::now() - start_;
-  if (waited < pace_.yield_for) {
+  const auto now = Clock::now();
+  const Seconds waited = now - start_;
+  const bool has_own_core = pace_.spin_for > Seconds::zero();
+  if (waited < pace_.yield_for && (now >= yields_resume || !has_own_core)) {
     sched_yield();
+    if (const auto after = Clock::now(); has_own_core && after - now > costly_yield)
+      yields_resume = after + yield_ban;
     return;
   }
+  if (waited < pace_.spin_for) return relax();
   if (bell_.word_.load() != armed_word_ || armed_word_ == 0) {
     armed_word_ = bell_.word_.fetch_or(Bell::armed) | Bell::armed;
     just_armed_ = true;

@@ -31,6 +31,7 @@ struct Pace {
   Seconds yield_for;
   Seconds longest_nap = check_interval;
   bool polling = false;  ///< No bell will ring, so naps grow slowly with the time waited.
+  Seconds spin_for{};    ///< If set, the waiter has a core of its own, and need not give it away.
 };
 
 /// The pauses of one wait. The caller tests its condition after each.
