@@ -62,10 +62,6 @@ class Host {
     }
   };
 
-  /// Whether a result is also written over the other ranks' operands, and how. That hands it to
-  /// them, and claims the cache lines (see `CopyHints`).
-  enum class Reply : std::uint8_t { none, cached, uncached };
-
   static constexpr std::uint32_t all_steps = 0xFFFFFFFF;
 
   // host.cpp: agreeing, and counting steps.
@@ -111,8 +107,7 @@ class Host {
   void reduce(const Plan& plan);
   Route reduce_route(const Plan& plan);
   Reduction reduction_of(const Plan& plan);
-  void reduce_part(const Reduction& reduction, const Region& own, const Region& output,
-                   Reply reply);
+  void reduce_part(const Reduction& reduction, const Region& own, const Region& output, bool reply);
   void reduce_staged(const Plan& plan, const Reduction& reduction, bool uncached);
   void reduce_resident(const Plan& plan, const Reduction& reduction);
 

@@ -56,6 +56,8 @@ Host::Route Host::reduce_route(const Plan& plan) {
     }
   }
   if (small) return inline_route(plan);
+  // Results that go back would cross main memory twice, which gains nothing.
+  if (Shares(plan, 0).spread()) return Route::staged;
   return choose_way(plan, false) == Way::uncached ? Route::uncached : Route::staged;
 }
 
@@ -77,7 +79,7 @@ void Host::reduce(const Plan& plan) {
     const Reduction reduction = reduction_of(plan);
     for (std::size_t step = 0; step * tuning::scratch_bytes < plan.call.bytes; ++step) {
       reduce_part(reduction, plan.inputs[0].chunk(step, tuning::scratch_bytes),
-                  plan.outputs[0].chunk(step, tuning::scratch_bytes), Reply::none);
+                  plan.outputs[0].chunk(step, tuning::scratch_bytes), false);
     }
     return;
   }
@@ -95,34 +97,30 @@ void Host::reduce(const Plan& plan) {
   if (all_inline) {
     const Region own = plan.to(seat_);
     const bool claims = is_sole_reader(plan) && own.bytes() >= tuning::smallest_claim;
-    return reduce_part(reduction, own, plan.outputs[0], claims ? Reply::cached : Reply::none);
+    return reduce_part(reduction, own, plan.outputs[0], claims);
   }
   if (all_alike && route == Route::direct) return reduce_resident(plan, reduction);
-  const bool timed = all_alike && largest_part_ >= tuning::smallest_choice && plan.receives(seat_);
+  const bool timed = all_alike && largest_part_ >= tuning::smallest_choice &&
+                     plan.receives(seat_) && !Shares(plan, 0).spread();
   const auto start = timed ? Clock::now() : Clock::time_point();
   reduce_staged(plan, reduction, route == Route::uncached);
   if (timed) record_way(plan, route == Route::uncached ? Way::uncached : Way::cached, start);
 }
 
-/// Combines `own` with the other ranks' `sources_`.
+/// Combines `own` with the other ranks' `sources_`. `reply` also writes the result over each of
+/// those, which hands it to their ranks and claims the cache lines (see `CopyHints`).
 void Host::reduce_part(const Reduction& reduction, const Region& own, const Region& output,
-                       Reply reply) {
+                       bool reply) {
   if (own.empty()) return;
   sources_[seat_] = own.contiguous() ? own.data() : scratch_.get();
   if (!own.contiguous()) own.read(scratch_.get());
   std::byte* result = output.contiguous() && !output.empty() ? output.data() : scratch_.get();
-  const auto operand = [&](int distance) {
-    return const_cast<std::byte*>(sources_[neighbour(distance)]);
-  };
   outputs_.clear();
-  if (!output.empty() || reply == Reply::uncached) outputs_.push_back(result);
-  for (int distance = 1; reply == Reply::cached && distance < seats_; ++distance) {
-    outputs_.push_back(operand(distance));
+  if (!output.empty()) outputs_.push_back(result);
+  for (int distance = 1; reply && distance < seats_; ++distance) {
+    outputs_.push_back(const_cast<std::byte*>(sources_[neighbour(distance)]));
   }
   plait::reduce(reduction, sources_, outputs_, own.bytes());
-  for (int distance = 1; reply == Reply::uncached && distance < seats_; ++distance) {
-    copy_bytes(operand(distance), result, own.bytes(), {.bypass_cache = true});
-  }
   if (!output.contiguous()) output.write(result);
   bytes_read.add(own.bytes() * (seats_ - 1));
 }
@@ -131,7 +129,6 @@ void Host::reduce_part(const Reduction& reduction, const Region& own, const Regi
 /// and collects the others' results of window k - 2 from where it had staged that window.
 void Host::reduce_staged(const Plan& plan, const Reduction& reduction, bool uncached) {
   const bool spread = Shares(plan, 0).spread();
-  const Reply reply = !uncached ? Reply::cached : spread ? Reply::uncached : Reply::none;
   const std::size_t share = spread ? divide_up(largest_part_, seats_) : largest_part_;
   const std::size_t piece = std::min(tuning::step_bytes(share, seats_, seats_, group_.crowded),
                                      round_up(std::max<std::size_t>(share, 1), cache_line));
@@ -155,7 +152,7 @@ void Host::reduce_staged(const Plan& plan, const Reduction& reduction, bool unca
     }
     if (step >= 1) {
       const Region own = shares.input(seat_, step - 1);
-      reduce_part(reduction, own, shares.output(seat_, step - 1), reply);
+      reduce_part(reduction, own, shares.output(seat_, step - 1), !uncached);
       if (spread) bytes_written.add(own.bytes() * (seats_ - 1));
     }
     for (int distance = 1; distance < seats_ && spread && step >= 2; ++distance) {
