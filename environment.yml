@@ -15,7 +15,6 @@ dependencies:
   - git
   - fmt
   - libhwy
-  - xxhash
   - zstd
   - openmpi
   - gtest

@@ -12,7 +12,6 @@ build  required  python3-venv       python   ensurepip
 build  required  python3-dev        python   Python.h
 build  required  libfmt-dev         header   fmt/format.h
 build  required  libhwy-dev         header   hwy/highway.h
-build  required  libxxhash-dev      header   xxhash.h
 build  required  libzstd-dev        header   zstd.h
 full   optional  libopenmpi-dev     program  mpicc
 full   optional  openmpi-bin        program  mpirun

@@ -1,5 +1,8 @@
 """`plait.distributed.compress_gradients`."""
 
+import re
+import sys
+
 import pytest
 import torch
 import torch.distributed as dist
@@ -8,6 +11,9 @@ from torch.nn.parallel import DistributedDataParallel
 
 import plait.distributed
 from c10d.harness import assert_same, run_group
+from plait import _hosts
+from support.launchers import EXAMPLES
+from support.processes import run_program
 
 
 class Model(nn.Module):
@@ -59,3 +65,12 @@ def test_one_host_is_exact_and_bad_arguments_are_refused():
             plait.distributed.compress_gradients(over_gloo)
 
     run_group(2, main)
+
+
+def test_the_example_learns_as_well_with_compression():
+    if reason := _hosts.unavailable():
+        pytest.skip(reason)
+    command = [sys.executable, EXAMPLES / "compressed_gradients.py", "--epochs=2"]
+    output = run_program(command, timeout=180).stdout
+    exact, compressed = map(float, re.findall(r"ms +([\d.]+)%", output))
+    assert exact > 85 and compressed > exact - 3

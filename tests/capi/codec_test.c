@@ -62,5 +62,22 @@ static void refusals(plait_comm_t comm, int rank) {
   FAILS(plait_decompress(stream, bytes, out, 0), CORRUPT_DATA, "damaged");
 }
 
-const test_case codec_cases[] = {
-    {"codec round trips", round_trips}, {"codec refusals", refusals}, {NULL, NULL}};
+static void options_of_calls(plait_comm_t comm, int rank) {
+  const plait_compression_t lossy = {.max_error = 1};
+  const plait_tensor_t floats = plait_tensor(restored, PLAIT_FLOAT, COUNT);
+  restored[0] = rank == 0 ? 0.25F : 0;
+  OK(plait_allreduce(comm, floats, floats, PLAIT_SUM,
+                     PLAIT_OPTIONS(.compression = &lossy, .residual = values)));
+  CHECK(restored[0] == 0.25F);  // One host stays exact.
+  FAILS(plait_allreduce(comm, floats, floats, PLAIT_SUM, PLAIT_OPTIONS(.residual = values)),
+        INVALID_USAGE, "needs a compression");
+  FAILS(plait_barrier(comm, PLAIT_OPTIONS(.compression = &lossy)), INVALID_USAGE,
+        "cannot be compressed");
+  FAILS(plait_send(comm, ints(&rank, 1), 0, 0, PLAIT_OPTIONS(.compression = &lossy)), NOT_SUPPORTED,
+        "int32");
+}
+
+const test_case codec_cases[] = {{"codec round trips", round_trips},
+                                 {"codec refusals", refusals},
+                                 {"compression in options", options_of_calls},
+                                 {NULL, NULL}};

@@ -163,7 +163,10 @@ def test_padded_records_are_written():
         padded = np.dtype("u1,f8", align=True)
         for x in (np.empty(4, padded)[::2], plait.empty(2, padded), np.recarray(2, padded)):
             x[...] = (comm.rank, 0.5)
-            assert comm.broadcast(x if comm.rank else x.view(padded, np.ndarray), 1).tolist() == [(1, 0.5)] * 2
+            assert (
+                comm.broadcast(x if comm.rank else x.view(padded, np.ndarray), 1).tolist()
+                == [(1, 0.5)] * 2
+            )
 
     run_group(2, main)
 

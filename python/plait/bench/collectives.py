@@ -1,28 +1,23 @@
 """Times Plait's collectives beside Gloo, MPI and oneCCL, and holds the ratios to their targets.
 
-All suites together take about six minutes. For one quick answer, filter:
+All suites together take about five minutes. For one quick answer, filter:
 plait bench collectives --suites allreduce --sizes 8,64K --peers openmpi
 """
 
 import argparse
-import datetime
-import importlib.metadata
+import importlib
 import json
-import platform
 import re
 import sys
 import time
-from collections.abc import Callable, Collection
 from dataclasses import fields
 from pathlib import Path
-from typing import TypeVar
 
-from plait.bench import installation, launch, report
+from plait.bench import installation, report
 from plait.bench.cases import COLLECTIVES, Request, parse_size
+from plait.bench.command import at_least, describe_machine, list_of, one_of, print_summary
 from plait.bench.peers import PEERS
 from plait.bench.suites import GLOO, SUITES, TUNINGS, UNLIMITED, Suites
-
-T = TypeVar("T")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,26 +28,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         ("--peers", [GLOO, *PEERS]),
         ("--tunings", TUNINGS),
     ):
-        filters.add_argument(
-            option, type=_list_of(_one_of(names)), default=[], help=", ".join(names)
-        )
+        filters.add_argument(option, type=list_of(one_of(names)), default=[], help=", ".join(names))
     filters.add_argument(
         "--sizes",
-        type=_list_of(parse_size),
+        type=list_of(parse_size),
         default=[],
         help="bytes of a rank's largest tensor, such as 508,64K,16M",
     )
     filters.add_argument(
-        "--ranks", type=_list_of(_at_least(2)), default=[], help="in place of each suite's own"
+        "--ranks", type=list_of(at_least(2)), default=[], help="in place of each suite's own"
     )
     filters.add_argument(
         "--links",
-        type=_list_of(_link),
+        type=list_of(_link),
         default=[],
         help=f"between hosts, such as 10gbit,{UNLIMITED}",
     )
     parser.add_argument(
-        "--effort", type=_at_least(1), default=1, metavar="N", help="take N times as many samples"
+        "--effort", type=at_least(1), default=1, metavar="N", help="take N times as many samples"
     )
     parser.add_argument(
         "--install-peers",
@@ -85,8 +78,8 @@ def run(arguments: argparse.Namespace) -> int:
     for name in arguments.suites or default_suites:
         _run_suite(name, suites, arguments)
 
-    machine = _machine()
-    _print_summary(findings, machine, arguments.markdown)
+    machine = describe_machine()
+    print_summary(findings, machine, arguments.markdown)
     if arguments.json:
         arguments.json.write_text(json.dumps(report.as_json(findings, machine), indent=1) + "\n")
     if plot:
@@ -105,55 +98,6 @@ def _run_suite(name: str, suites: Suites, arguments: argparse.Namespace) -> None
         findings.tables += report.comparison_tables(setting, comparisons, arguments.details)
     for table in findings.tables[tables_before:]:
         print(table.render(arguments.markdown), end="\n\n", flush=True)
-
-
-def _print_summary(findings: report.Findings, machine: dict[str, str], markdown: bool) -> None:
-    parts = [report.verdict_table(findings.verdicts).render(markdown)] if findings.verdicts else []
-    for title, entries in (
-        ("Measured with", machine | findings.versions),
-        ("Left out", findings.left_out),
-        ("Failed", findings.failures),
-    ):
-        if entries:
-            parts.append(report.listing(title, entries, markdown))
-    print("\n\n".join(parts))
-
-
-def _machine() -> dict[str, str]:
-    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    return {
-        "Date": datetime.date.today().isoformat(),
-        "Processor": f"{model[1] if model else platform.machine()}, {len(launch.cores())} cores",
-        "Plait": importlib.metadata.version("plait"),
-    }
-
-
-def _list_of(parse: Callable[[str], T]) -> Callable[[str], list[T]]:
-    def parse_list(text: str) -> list[T]:
-        try:
-            return list(dict.fromkeys(map(parse, text.split(","))))
-        except ValueError as error:
-            raise argparse.ArgumentTypeError(str(error)) from None
-
-    return parse_list
-
-
-def _one_of(names: Collection[str]) -> Callable[[str], str]:
-    def parse(text: str) -> str:
-        if text not in names:
-            raise argparse.ArgumentTypeError(f"{text!r} is not one of {', '.join(names)}")
-        return text
-
-    return parse
-
-
-def _at_least(least: int) -> Callable[[str], int]:
-    def parse(text: str) -> int:
-        if not text.isdecimal() or int(text) < least:
-            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {least} up")
-        return int(text)
-
-    return parse
 
 
 def _link(text: str) -> str:

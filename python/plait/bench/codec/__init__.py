@@ -13,7 +13,7 @@ from plait.bench import report
 from plait.bench.cases import KIB, MIB, parse_size
 from plait.bench.codec import contenders, data
 from plait.bench.codec.suites import Suites
-from plait.bench.collectives import _at_least, _list_of, _machine, _one_of, _print_summary
+from plait.bench.command import at_least, describe_machine, list_of, one_of, print_summary
 from plait.cli._files import add_raw_options
 
 _SUITES = ("data", "sizes", "calls")
@@ -24,20 +24,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     filters = parser.add_argument_group("filters (each takes a list with commas)")
     for option, names in (("--suites", _SUITES), ("--peers", tuple(contenders.PEERS))):
         filters.add_argument(
-            option, type=_list_of(_one_of(names)), default=names, help=", ".join(names)
+            option, type=list_of(one_of(names)), default=names, help=", ".join(names)
         )
-    filters.add_argument(
-        "--sizes", type=_list_of(parse_size), default=_SIZES, help="such as 1K,16M"
-    )
+    filters.add_argument("--sizes", type=list_of(parse_size), default=_SIZES, help="such as 1K,16M")
     filters.add_argument(
         "--files",
-        type=_list_of(Path),
+        type=list_of(Path),
         default=[],
         help="in place of the built-in data: .npy, .safetensors or raw",
     )
     filters.add_argument(
         "--max-errors",
-        type=_list_of(float),
+        type=list_of(float),
         default=[1e-4],
         help="for files and pretrained weights",
     )
@@ -55,7 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="of each array (default: 64M)",
     )
     parser.add_argument(
-        "--effort", type=_at_least(1), default=1, metavar="N", help="take N times as many samples"
+        "--effort", type=at_least(1), default=1, metavar="N", help="take N times as many samples"
     )
     parser.add_argument("--markdown", action="store_true", help="print the tables as Markdown")
 
@@ -81,5 +79,5 @@ def run(arguments: argparse.Namespace) -> int:
         for table in runners[name]():
             print(table.render(arguments.markdown), end="\n\n", flush=True)
     findings.verdicts = suites.verdicts()
-    _print_summary(findings, _machine(), arguments.markdown)
+    print_summary(findings, describe_machine(), arguments.markdown)
     return 0
