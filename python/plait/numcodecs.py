@@ -34,7 +34,7 @@ class Plait(Codec):  # type: ignore[misc]
         if values.dtype.byteorder == ">":
             if self.max_error or self.rel_error:
                 raise TypeError(f"a lossy bound needs little-endian values, not {values.dtype.str}")
-            values = values.view(values.dtype.newbyteorder())
+            values = values.view(f"V{values.itemsize}")
         # Zarr spreads its chunks over threads itself.
         blob = compress(values, self.max_error, self.level, rel_error=self.rel_error, threads=1)
         return bytes(blob.data)

@@ -36,11 +36,18 @@ class PlaitCodec(ArrayBytesCodec):
     def compute_encoded_size(self, input_byte_length: int, chunk_spec: Any) -> int:
         raise NotImplementedError("the size depends on the values")
 
+    def _compress(self, values: Any, fill_value: Any) -> Any:
+        max_error, rel_error = self.max_error, self.rel_error
+        if rel_error and values.dtype.kind == "f":
+            # Fill values pad the chunks at an array's edge, and would widen their range.
+            data = values[np.isfinite(values) & (values != fill_value)]
+            least, greatest = (float(data.min()), float(data.max())) if data.size else (0, 0)
+            max_error, rel_error = 2 * rel_error * (greatest / 2 - least / 2), None
+        return compress(values, max_error, self.level, rel_error=rel_error, threads=1)
+
     async def _encode_single(self, chunk_data: NDBuffer, chunk_spec: Any) -> Buffer:
         values = chunk_data.as_numpy_array()
-        blob = await asyncio.to_thread(
-            compress, values, self.max_error, self.level, rel_error=self.rel_error, threads=1
-        )
+        blob = await asyncio.to_thread(self._compress, values, chunk_spec.fill_value)
         buffer: Buffer = chunk_spec.prototype.buffer.from_array_like(blob)
         return buffer
 

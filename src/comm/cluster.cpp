@@ -94,9 +94,13 @@ bool Cluster::agree(const Plan& plan) {
 std::optional<Coding> Cluster::agree_on_coding(const Plan& plan) {
   if (plan.compression == nullptr || plan.size > tuning::most_ranks_that_compress)
     return std::nullopt;
-  const ValueRange own = plan.inputs.empty()
-                             ? ValueRange()
-                             : range_for(*plan.compression, plan.call.type, plan.inputs[0]);
+  ValueRange own = plan.inputs.empty()
+                       ? ValueRange()
+                       : range_for(*plan.compression, plan.call.type, plan.inputs[0]);
+  if (plan.call.op == Op::premul_sum && own.least <= own.greatest) {
+    own = {own.least * plan.factor, own.greatest * plan.factor};
+    if (plan.factor < 0) std::swap(own.least, own.greatest);
+  }
   // One maximum gives both ends of each. The sign tells a relative bound from an absolute one.
   const auto [value, is_relative] = plan.compression->bound;
   const double bound = is_relative ? -value : value;

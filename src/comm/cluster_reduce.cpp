@@ -145,11 +145,19 @@ class Cluster::Reducer {
   std::size_t piece_;
 };
 
+/// Only the first rounding is fed back. So each rank scales its input before that, and what follows
+/// is a plain sum, which stays on the grid.
 void Cluster::reduce_with_feedback(const Plan& plan) {
   const std::span<std::byte> residual = plan.compression->residual;
-  coding_->round(plan.inputs[0], {residual.data(), residual.size()}, plan.outputs[0]);
+  double weight = plan.call.op == Op::premul_sum ? plan.factor : 1;
+  if (plan.call.op == Op::avg) {
+    weight = 1.0 / plan.size;
+    coding_->bound /= plan.size;
+  }
+  coding_->round(plan.inputs[0], weight, {residual.data(), residual.size()}, plan.outputs[0]);
   Plan rounded = plan;
   rounded.inputs = plan.outputs;
+  rounded.call.op = Op::sum;
   reduce(rounded);
 }
 

@@ -72,23 +72,23 @@ Region Coding::encode(const Region& piece, const Region& room) const {
   return packet_in(room);
 }
 
-void Coding::round(const Region& input, const Region& residual, const Region& output) const {
+void Coding::round(const Region& input, double weight, const Region& residual,
+                   const Region& output) const {
   Coding quick = *this;
   quick.level = Level::fast;  // Both levels have the same grid.
   std::vector<std::byte> room(packet_room(tuning::scratch_bytes));
-  constexpr std::array difference{1.0, -1.0};
   for (std::size_t at = 0; at < input.bytes(); at += tuning::scratch_bytes) {
     const Region kept = residual.slice(at, tuning::scratch_bytes);
     const Region rounded = output.slice(at, kept.bytes());
     const std::array<std::byte*, 1> into{kept.data()};
-    const auto add = [&](const Reduction& sum, const std::byte* other) {
-      reduce(sum, std::array<const std::byte*, 2>{kept.data(), other}, into, kept.bytes());
+    const auto add = [&](double factor, const std::byte* other) {
+      const std::array weights{1.0, factor};
+      reduce({type.dtype, Op::premul_sum, weights.data()},
+             std::array<const std::byte*, 2>{kept.data(), other}, into, kept.bytes());
     };
-    add({type.dtype, Op::sum}, input.data() + at);
+    add(weight, input.data() + at);
     decode(quick.encode(kept, {room.data(), room.size()}), rounded);
-    Reduction subtraction{type.dtype, Op::premul_sum};
-    subtraction.weights = difference.data();
-    add(subtraction, rounded.data());
+    add(-1, rounded.data());
     clear_non_finite(type.dtype, kept);
   }
 }

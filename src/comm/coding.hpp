@@ -23,9 +23,10 @@ struct Coding {
   /// `piece` is contiguous, and `room` has `packet_room` bytes. Returns the packet.
   [[nodiscard]] Region encode(const Region& piece, const Region& room) const;
 
-  /// Error feedback: `output` gets `input + residual` as it would be decoded, and `residual` what
-  /// that loses. All three are contiguous.
-  void round(const Region& input, const Region& residual, const Region& output) const;
+  /// Error feedback: `output` gets `weight * input + residual` as it would be decoded, and
+  /// `residual` what that loses. All three are contiguous.
+  void round(const Region& input, double weight, const Region& residual,
+             const Region& output) const;
 };
 
 constexpr std::size_t packet_room(std::size_t piece_bytes) {

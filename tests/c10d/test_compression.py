@@ -1,7 +1,9 @@
 """`plait.distributed.compress_gradients`."""
 
+import gc
 import re
 import sys
+import weakref
 
 import pytest
 import torch
@@ -36,6 +38,10 @@ def summed_gradients(rank, steps, **bound):
         model.zero_grad()
         model(torch.tensor([rank, 5])).backward()
         total += torch.cat([weight.grad.to_dense().flatten() for weight in model.parameters()])
+    weights = weakref.ref(model.module)
+    del model
+    gc.collect()
+    assert weights() is None
     return total
 
 

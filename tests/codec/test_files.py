@@ -6,6 +6,7 @@ import math
 import os
 import pty
 import random
+import signal
 import subprocess
 import sys
 import termios
@@ -258,3 +259,17 @@ def test_a_failed_save_keeps_the_old_file(refuses):
     assert plait.load("state") == {"x": 1}
     assert os.listdir() == ["state"]
     refuses("plait.load", "decompress", "state", "out")
+
+
+def test_a_state_dict_keeps_the_versions_of_its_modules():
+    state = torch.nn.Sequential(torch.nn.BatchNorm1d(2)).state_dict()
+    plait.save({"model": state}, "versions.plait")
+    assert plait.load("versions.plait")["model"]._metadata == state._metadata
+
+
+def test_a_terminated_command_leaves_no_file(monkeypatch):
+    np.save("x.npy", np.ones(9))
+    monkeypatch.setattr(archive.Writer, "add", lambda *_: signal.raise_signal(signal.SIGTERM))
+    with pytest.raises(SystemExit):
+        main(["compress", "x.npy", "--lossless"])
+    assert os.listdir() == ["x.npy"]

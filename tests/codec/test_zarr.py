@@ -46,3 +46,8 @@ def test_numcodecs_alone():
     out = np.empty_like(FIELD)
     codec.decode(codec.encode(FIELD), out)
     assert np.abs(out - FIELD).max() <= 1e-3 * np.ptp(FIELD)
+
+
+def test_padding_does_not_widen_a_relative_bound(tmp_path):
+    x = FIELD + 1000
+    assert 0 < np.abs(store(tmp_path, x, 3, rel_error=1e-3)[:] - x).max() <= 1e-3 * np.ptp(x)

@@ -42,10 +42,18 @@ def check_between_hosts(comm):
     dates = np.arange(50_000).astype("M8[s]")
     assert (comm.broadcast(dates + 60 * comm.rank, max_error=0) == dates).all()
 
-    residual, total = np.zeros(20_000, "f4"), 0
-    for _ in range(40):
-        total += comm.allreduce(np.full(20_000, 0.01, "f4"), max_error=0.05, residual=residual)
-    assert error(total, 0.4 * comm.size) <= 0.05 * comm.size
+    for dtype in (np.float32, np.float16, ml_dtypes.bfloat16):
+        for op, factor, scale in [("sum", None, 3), ("avg", None, 1), ("premul_sum", 0.25, 0.75)]:
+            residual, total = np.zeros(40_000, dtype), 0
+            for _ in range(30):
+                x = np.full(40_000, (1 + comm.rank) / 128, dtype)
+                comm.allreduce(x, op, factor=factor, max_error=0.05, residual=residual)
+                total += x.astype("f8")
+            allowed = 0.055 * (1 if op == "avg" else comm.size)
+            assert error(total, 30 * scale * 2 / 128) <= allowed, (dtype, op)
+
+    x = comm.allreduce(values(0, "f4"), "premul_sum", factor=-1e-4, rel_error=1e-3)
+    assert error(x, -3e-4 * values(0, "f8")) <= 3e-7 * np.ptp(values(0, "f8"))
 
 
 def test_bounds_hold_between_hosts():

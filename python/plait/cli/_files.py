@@ -2,6 +2,8 @@
 
 import argparse
 import contextlib
+import signal
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -44,6 +46,18 @@ def _shape(text: str) -> list[int]:
 
 
 @contextlib.contextmanager
+def _exiting_on(number: signal.Signals) -> Iterator[None]:
+    """Ending through an exception removes the partial file. A signal that is ignored stays so."""
+    before = signal.getsignal(number)
+    if before == signal.SIG_DFL:
+        signal.signal(number, lambda *_: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(number, before)
+
+
+@contextlib.contextmanager
 def writing(
     arguments: argparse.Namespace, output: Path, entries: Sequence[Entry]
 ) -> Iterator[tuple[BinaryIO, Progress]]:
@@ -52,6 +66,8 @@ def writing(
         raise ValueError(f"the output {output} is the input itself; choose another name")
     total, hidden = sum(entry.nbytes for entry in entries), arguments.quiet or None
     with (
+        _exiting_on(signal.SIGTERM),
+        _exiting_on(signal.SIGHUP),
         new_file(output, arguments.force) as file,
         tqdm(total=total, unit="B", unit_scale=True, leave=False, disable=hidden) as bar,
     ):

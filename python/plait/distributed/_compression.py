@@ -30,7 +30,9 @@ def compress_gradients(
         raise ValueError(f"{name} is {bound}; give a finite positive number")
     if level not in ("small", "fast"):
         raise ValueError(f"level is {level!r}; give 'small' or 'fast'")
-    backend = model.process_group._get_backend(next(model.parameters()).device)
+    # The hook must not hold the model: the collector cannot see a cycle through DDP's reducer.
+    group = model.process_group
+    backend = group._get_backend(next(model.parameters()).device)
     if not isinstance(backend, _torch.Backend):
         raise ValueError(f"the model's group has the backend {backend.name()!r}; expected 'plait'")
     if not backend.engine:
@@ -42,7 +44,7 @@ def compress_gradients(
     def hook(_: object, bucket: dist.GradBucket) -> torch.futures.Future[torch.Tensor]:
         gradients = bucket.buffer()
         if gradients.is_sparse or not gradients.is_floating_point():
-            work = model.process_group.allreduce([gradients.div_(backend.size())])
+            work = group.allreduce([gradients.div_(backend.size())])
         else:
             members = [id(parameter) for parameter in bucket.parameters()]
             if bucket.index() not in residuals or residuals[bucket.index()][0] != members:

@@ -29,5 +29,9 @@ def new_file(path: Path, overwrite: bool) -> Iterator[BinaryIO]:
         # Another program may have taken the name meanwhile.
         target.touch(exist_ok=overwrite)
         partial.replace(target)
+    except OSError as error:
+        if error.errno is None or error.filename not in (None, str(partial)):
+            raise
+        raise OSError(error.errno, f"could not write {path}: {error.strerror}") from error
     finally:
         partial.unlink(missing_ok=True)

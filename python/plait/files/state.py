@@ -4,6 +4,7 @@ import contextlib
 import functools
 import math
 import os
+from collections import OrderedDict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -67,7 +68,13 @@ def _encode(value: Any, name: str, arrays: list[tuple[archive.Entry, Any]]) -> o
     if value is None or isinstance(value, int | float | str):
         return value
     if isinstance(value, Mapping):
-        return {"dict": [[child(key, key), child(key, item)] for key, item in value.items()]}
+        node: dict[str, object] = {
+            "dict": [[child(key, key), child(key, item)] for key, item in value.items()]
+        }
+        # A module's state dict carries the versions by which `load_state_dict` reads it.
+        if hasattr(value, "_metadata"):
+            node["metadata"] = child("_metadata", value._metadata)
+        return node
     if isinstance(value, list | tuple):
         items = [child(index, item) for index, item in enumerate(value)]
         return items if isinstance(value, list) else {"tuple": items}
@@ -100,6 +107,10 @@ def load(path: str | os.PathLike[str], device: Any = None, *, threads: int = 0) 
                     return [decode(item) for item in node]
                 case {"tuple": list(items)}:
                     return tuple(map(decode, items))
+                case {"dict": list(pairs), "metadata": metadata}:
+                    versioned = OrderedDict(decode({"dict": pairs}))
+                    vars(versioned)["_metadata"] = decode(metadata)
+                    return versioned
                 case {"dict": list(pairs)}:
                     return {decode(key): decode(item) for key, item in pairs}
                 case {"float": str(text)}:
