@@ -1,7 +1,7 @@
 """Compressed gradients for DDP."""
 
 import torch
-import torch.distributed as dist
+from torch._C._distributed_c10d import GradBucket
 from torch.nn.parallel import DistributedDataParallel
 
 from plait._codec import the_bound
@@ -41,7 +41,7 @@ def compress_gradients(
     # For each bucket: its parameters, which change when DDP rebuilds it, and their residual.
     residuals: dict[int, tuple[list[int], torch.Tensor]] = {}
 
-    def hook(_: object, bucket: dist.GradBucket) -> torch.futures.Future[torch.Tensor]:
+    def hook(_: object, bucket: GradBucket) -> torch.futures.Future[torch.Tensor]:
         gradients = bucket.buffer()
         if gradients.is_sparse or not gradients.is_floating_point():
             work = group.allreduce([gradients.div_(backend.size())])

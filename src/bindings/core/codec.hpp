@@ -6,7 +6,7 @@
 
 namespace plait::bindings {
 
-Level parse_level(nanobind::handle name);
+Level parse_level(nanobind::handle value);
 
 void bind_codec(nanobind::module_& module);
 
