@@ -27,6 +27,7 @@ add_subdirectory(src/core)
 add_part(src/shm)
 add_part(src/codec)
 add_part(src/comm)
+add_part(src/learn)
 add_part(src/capi)
 
 if(PLAIT_BUILD_PYTHON)

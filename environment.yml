@@ -16,6 +16,9 @@ dependencies:
   - fmt
   - libhwy
   - zstd
+  - xxhash
+  - yaml-cpp
+  - nlohmann_json
   - openmpi
   - gtest
   - gmock

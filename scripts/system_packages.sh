@@ -13,6 +13,9 @@ build  required  python3-dev        python   Python.h
 build  required  libfmt-dev         header   fmt/format.h
 build  required  libhwy-dev         header   hwy/highway.h
 build  required  libzstd-dev        header   zstd.h
+build  required  libxxhash-dev      header   xxhash.h
+build  required  libyaml-cpp-dev    header   yaml-cpp/yaml.h
+build  required  nlohmann-json3-dev header   nlohmann/json.hpp
 full   optional  libopenmpi-dev     program  mpicc
 full   optional  openmpi-bin        program  mpirun
 full   required  libgtest-dev       header   gtest/gtest.h

@@ -20,8 +20,7 @@ USES = {
     "learn": ["comm"],
 }
 FACES = {"capi", "fortran", "bindings"}
-TORCH_LAYERS = {"c10d", "learn"}
-TORCH_FOLDERS = ("src/c10d", "src/learn", "src/bindings/torch", "include/plait/learn")
+TORCH_FOLDERS = ("src/c10d", "src/learn/torch", "src/bindings/torch")
 
 SOURCE_SUFFIXES = {".c", ".cpp", ".cu", ".cuh", ".h", ".hpp"}
 INCLUDE = re.compile(r'^\s*#\s*include\s*([<"])(.+?)[>"]', re.MULTILINE)
@@ -47,6 +46,7 @@ def violations(path, text):
     for bracket, header in includes:
         own = bracket == '"' or header.startswith("plait")
         used = part_of(header) if own else None
+        needs_torch = TORCH_HEADER.match(header) or f"src/{header}".startswith(TORCH_FOLDERS)
         if ".." in header.split("/"):
             yield f"{header}: name it from src/ or include/"
         elif part in USES and own and header in {"plait.h", "plait/plait.hpp"}:
@@ -55,7 +55,7 @@ def violations(path, text):
             yield f"{part} may not use {used} ({header})"
         elif path.startswith("include/") and used and not header.startswith("plait/"):
             yield f"a public header includes the private {header}"
-        elif (used in TORCH_LAYERS or TORCH_HEADER.match(header)) and not may_use_torch:
+        elif needs_torch and not may_use_torch:
             yield f"{header} brings in torch"
         elif PYTHON_HEADER.match(header) and part != "bindings":
             yield f"{header} brings in Python"

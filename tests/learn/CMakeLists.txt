@@ -1,0 +1,1 @@
+# One GoogleTest program for each part that needs no torch.
