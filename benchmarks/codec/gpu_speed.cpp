@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <bit>
 #include <chrono>
 #include <cmath>
 #include <cstring>
@@ -15,6 +14,7 @@
 #include <string>
 #include <vector>
 
+#include "core/small_float.hpp"
 #include "plait/codec/codec.hpp"
 
 namespace {
@@ -73,28 +73,36 @@ struct Case {
   ErrorBound bound;
 };
 
+void store(float value, DType dtype, std::byte* place) {
+  const auto put = [&](auto bits) { std::memcpy(place, &bits, sizeof bits); };
+  if (dtype == DType::float64) put(double{value});
+  if (dtype == DType::float32) put(value);
+  if (dtype == DType::bfloat16) put(plait::BFloat16::narrow(value));
+  if (dtype == DType::float16) put(plait::Float16::narrow(value));
+}
+
 Bytes make_values(const Case& which, std::int64_t count) {
   // Drawing a prime number of them saves time, and still gives each chunk different ones.
-  std::vector<float> noise(1'000'003);
+  constexpr std::int64_t noise_length = 1'000'003;
+  constexpr std::int64_t wave_length = 4096;
+  std::vector<float> noise(noise_length);
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): every run gets the same data.
   std::normal_distribution<float> normal(0, 0.02F);
   for (float& value : noise) value = normal(random);
-  std::vector<float> wave(4096);
+  std::vector<float> wave(wave_length);
   for (std::size_t i = 0; i < wave.size(); ++i) wave[i] = std::sin(static_cast<float>(i) / 23);
 
   const std::size_t size = info(which.dtype).bytes;
-  const std::int64_t width = which.smooth ? which.inner_shape[1] : 1;
+  const std::int64_t width = which.smooth ? which.inner_shape[1] : count;
   const std::int64_t height = which.smooth ? which.inner_shape[0] : 1;
   Bytes bytes(count * size);
-  for (std::int64_t i = 0; i < count; ++i) {
-    float value = noise[i % noise.size()];
-    if (which.smooth) {
-      value = value / 100 +
-              wave[i % width] * wave[i / width % height] * wave[i / width / height % 4096];
+  for (std::int64_t row = 0; row < count / width; ++row) {
+    const float across = wave[row % height] * wave[row / height % wave_length];
+    for (std::int64_t x = 0; x < width; ++x) {
+      const std::int64_t i = row * width + x;
+      const float noisy = noise[i % noise_length];
+      store(which.smooth ? noisy / 100 + wave[x] * across : noisy, which.dtype, &bytes[i * size]);
     }
-    const std::uint64_t bits = size == 8 ? std::bit_cast<std::uint64_t>(double{value})
-                                         : std::bit_cast<std::uint32_t>(value) >> (32 - 8 * size);
-    std::memcpy(&bytes[i * size], &bits, size);
   }
   return bytes;
 }
@@ -167,6 +175,7 @@ int main(int argc, char** argv) try {
            {"float32 noise, rel_error 1e-3", DType::float32, {}, false, ErrorBound::relative(1e-3)},
            {"float32 field 512 x 512, 1e-3", DType::float32, {512, 512}, true, loose},
            {"float32 field 501 x 501, 1e-3", DType::float32, {501, 501}, true, loose},
+           {"float16 noise, 1e-4", DType::float16, {}, false, tight},
            {"bfloat16 noise, 1e-4", DType::bfloat16, {}, false, tight},
            {"float64 noise, 1e-4", DType::float64, {}, false, tight}}) {
     measure(which, mebibytes << 20, repeats);
