@@ -130,6 +130,9 @@ class Processor {
   /// y = a x + b y
   virtual void combine(double a, const Array& x, double b, const Array& y) = 0;
 
+  /// values[i] *= factors[i]
+  virtual void multiply(const void* factors, const Array& values) = 0;
+
   /// Ranks clip by this, so all CPUs that have FMA must give the same bits.
   virtual double sum_of_squares(const Array& values) = 0;
 
@@ -166,13 +169,18 @@ class Buffer {
  public:
   /// The elements are zeros the first time, and undefined after a change.
   const Array& resize(Processor& processor, DType dtype, const Shape& shape) {
-    const std::size_t bytes = shape.count() * info(dtype).bytes;
-    if (bytes > capacity_) {
-      memory_ = processor.allocate(bytes);
+    array_ = {reserve(processor, shape.count() * info(dtype).bytes), dtype, processor.device(),
+              shape};
+    return array_;
+  }
+
+  /// Only the memory, which is never null.
+  void* reserve(Processor& processor, std::size_t bytes) {
+    if (bytes > capacity_ || !memory_) {
+      memory_ = processor.allocate(std::max<std::size_t>(bytes, 1));
       capacity_ = bytes;
     }
-    array_ = {memory_.get(), dtype, processor.device(), shape};
-    return array_;
+    return memory_.get();
   }
 
   const Array& operator*() const { return array_; }

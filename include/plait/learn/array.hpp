@@ -11,6 +11,11 @@
 
 namespace plait::learn {
 
+constexpr bool is_float(DType dtype) {
+  return dtype == DType::float32 || dtype == DType::float64 || dtype == DType::float16 ||
+         dtype == DType::bfloat16;
+}
+
 /// Extents, slowest first. Making one never allocates.
 class Shape {
  public:

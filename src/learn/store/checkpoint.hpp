@@ -1,0 +1,40 @@
+#pragma once
+
+// A checkpoint's folder, as docs/formats/checkpoint.md describes it.
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "learn/group.hpp"
+#include "learn/runtime.hpp"
+
+namespace plait::learn {
+
+struct Checkpoint {
+  Records shared;    ///< Equal on all ranks.
+  Records own;       ///< This rank's.
+  Records fallback;  ///< Stands in for `own` when that is missing. Any rank's will do.
+};
+
+/// `model_bytes` gives the contents of `model_file` with a state attached. That file is replaced
+/// last, so it decides which checkpoint the folder holds. `weights` is its tensors' checksum.
+void write_checkpoint(const std::filesystem::path& model_file, const Group& group,
+                      const Checkpoint& checkpoint, std::uint64_t weights,
+                      const std::function<std::string(Attachments)>& model_bytes);
+
+struct LoadedCheckpoint : Checkpoint {
+  /// Why `own` is empty and `fallback` has to do. All ranks come to the same verdict.
+  std::optional<std::string> why_no_own;
+};
+
+/// Takes the state out of the attachments of `model_file`.
+LoadedCheckpoint read_checkpoint(const std::filesystem::path& model_file, const Group& group,
+                                 Attachments& attachments, bool with_own = true);
+
+/// Tells the user, once for all ranks, what could not be restored.
+void report_fresh_start(const std::filesystem::path& folder, const Group& group,
+                        const std::string& why, const std::string& what);
+
+}  // namespace plait::learn
