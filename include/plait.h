@@ -3,4 +3,6 @@
  * A function that can fail returns a plait_result_t, and plait_last_error() then says why. */
 #include "plait_codec.h"
 #include "plait_comm.h"
+#include "plait_config.h"
 #include "plait_core.h"
+#include "plait_learn.h"

@@ -7,6 +7,7 @@
 #define PLAIT_COMM_H
 
 #include "plait_codec.h"
+#include "plait_config.h"
 #include "plait_core.h"
 
 #ifdef __cplusplus
@@ -192,7 +193,7 @@ void plait_work_destroy(plait_work_t work);
 
 #endif
 
-/* Present when mpi.h was included first. It is inline, so the library never depends on an MPI. */
+/* Present with mpi.h. It is inline, so the library never depends on an MPI. */
 #if defined(MPI_VERSION) && !defined(PLAIT_COMM_MPI_H)
 #define PLAIT_COMM_MPI_H
 static inline plait_result_t plait_comm_from_mpi(MPI_Comm mpi, double timeout, plait_comm_t* comm) {

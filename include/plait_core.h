@@ -20,7 +20,9 @@ typedef PLAIT_ENUM(plait_result_t) {
   PLAIT_RESULT_INVALID_USAGE = 1,  /* A bad argument. Nothing was done. */
   PLAIT_RESULT_NOT_SUPPORTED = 2,  /* Likewise, for a dtype or device that the call cannot take. */
   PLAIT_RESULT_INTERNAL_ERROR = 3,
-  /* 4 to 6 are reserved. */
+  PLAIT_RESULT_CUDA_ERROR = 4,     /* These three are reserved: no call returns them. */
+  PLAIT_RESULT_MPI_ERROR = 5,
+  PLAIT_RESULT_NCCL_ERROR = 6,
   PLAIT_RESULT_MISMATCH = 7,       /* Ranks disagree about a call. */
   PLAIT_RESULT_TIMEOUT = 8,
   PLAIT_RESULT_PEER_LOST = 9,      /* A rank was killed, or left while it was needed. */
@@ -57,6 +59,9 @@ typedef PLAIT_ENUM(plait_datatype_t) {
   PLAIT_OPAQUE = -21      /* Any other type: it can be moved, but not reduced. */
 } plait_datatype_t;
 /* clang-format on */
+
+/* As a device. 0 and up is a CUDA index. */
+#define PLAIT_DEVICE_CPU (-1)
 
 /* The caller's array, with its elements ordered row by row. The functions below make one. A call
  * reads `shape` and `strides` before it returns, also when it goes on in the background. */
@@ -100,6 +105,9 @@ const char* plait_version(void);
 
 /* The message of this thread's latest failure, or "". It is valid until the thread's next one. */
 const char* plait_last_error(void);
+
+/* For interfaces to other languages: makes `message` the thread's latest, and returns `result`. */
+plait_result_t plait_set_last_error(plait_result_t result, const char* message);
 
 /* A wait that has lasted a while calls `interrupted` every 50 ms on the caller's thread, and ends
  * with PLAIT_RESULT_INTERRUPTED once it returns true. NULL removes the hook. */

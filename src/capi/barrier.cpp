@@ -4,6 +4,8 @@
 #include <cstdio>
 #include <new>
 
+#include "core/fail.hpp"
+
 namespace plait::capi {
 namespace {
 
@@ -62,6 +64,17 @@ plait_result_t report(const std::exception_ptr& error) noexcept {
   }
 }
 
+void refuse_null(const char* name) {
+  fail(ErrorCode::invalid_argument, "the argument {} is NULL", name);
+}
+
 }  // namespace plait::capi
 
 const char* plait_last_error() { return plait::capi::last_error.data(); }
+
+plait_result_t plait_set_last_error(plait_result_t result, const char* message) {
+  // The message may be a part of the last one.
+  std::array<char, sizeof plait::capi::last_error> copy{};
+  std::snprintf(copy.data(), copy.size(), "%s", message == nullptr ? "" : message);
+  return plait::capi::remember(result, copy.data());
+}

@@ -3,7 +3,6 @@
 #include <exception>
 #include <utility>
 
-#include "core/fail.hpp"
 #include "plait_core.h"
 
 namespace plait::capi {
@@ -24,10 +23,12 @@ plait_result_t guarded(Body&& body) {
   }
 }
 
+[[noreturn]] void refuse_null(const char* name);
+
 /// What a pointer argument points to.
 template <class T>
 T& required(T* pointer, const char* name) {
-  if (pointer == nullptr) fail(ErrorCode::invalid_argument, "the argument {} is NULL", name);
+  if (pointer == nullptr) refuse_null(name);
   return *pointer;
 }
 

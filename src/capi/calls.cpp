@@ -6,6 +6,7 @@
 #include "capi/compression.hpp"
 #include "capi/handles.hpp"
 #include "capi/tensor.hpp"
+#include "core/fail.hpp"
 
 using plait::Collective;
 using plait::Communicator;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "capi/handles.hpp"
+#include "core/fail.hpp"
 
 using plait::Communicator;
 using plait::ErrorCode;

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "capi/barrier.hpp"
+#include "core/fail.hpp"
 #include "plait/core/about.hpp"
 #include "plait/core/deadline.hpp"
 #include "plait/shm/heap.hpp"

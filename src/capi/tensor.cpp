@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "capi/barrier.hpp"
+#include "core/fail.hpp"
 
 namespace plait::capi {
 namespace {
@@ -29,17 +29,19 @@ ElementType element_type(const plait_tensor_t& tensor) {
   return {dtype, tensor.element_bytes};
 }
 
-TensorView layout_of(const plait_tensor_t& tensor, ElementType type) {
+TensorView layout_of(const plait_tensor_t& tensor, ElementType type, Device device) {
   if (tensor.shape != nullptr) {
     return {tensor.data,
             type,
             {tensor.shape, tensor.dim},
-            {tensor.strides, tensor.strides == nullptr ? 0 : tensor.dim}};
+            {tensor.strides, tensor.strides == nullptr ? 0 : tensor.dim},
+            1,
+            device};
   }
   if (tensor.dim != 0 || tensor.strides != nullptr) {
     fail(ErrorCode::invalid_argument, "a tensor has dimensions or strides, but its shape is NULL");
   }
-  return {tensor.data, type, tensor.count};
+  return {tensor.data, type, tensor.count, device};
 }
 
 }  // namespace
@@ -56,8 +58,8 @@ plait_datatype_t from_dtype(DType dtype) {
   return static_cast<plait_datatype_t>(dtypes.begin() - std::ranges::find(dtypes, dtype) - 1);
 }
 
-TensorView to_view(const plait_tensor_t& tensor) {
-  TensorView view = layout_of(tensor, element_type(tensor));
+TensorView to_view(const plait_tensor_t& tensor, Device device) {
+  TensorView view = layout_of(tensor, element_type(tensor), device);
   view.set_read_only(tensor.read_only);
   return view;
 }

@@ -7,6 +7,6 @@ namespace plait::capi {
 
 DType to_dtype(plait_datatype_t dtype);
 plait_datatype_t from_dtype(DType dtype);
-TensorView to_view(const plait_tensor_t& tensor);
+TensorView to_view(const plait_tensor_t& tensor, Device device = {});
 
 }  // namespace plait::capi

@@ -55,7 +55,7 @@ class Model {
   /// Each output needs only the right number of elements.
   void infer(Tensors inputs, Tensors outputs, const Call& call = {});
   void infer(const TensorView& input, const TensorView& output, const Call& call = {}) {
-    infer({&input, 1}, {&output, 1}, call);
+    infer(Tensors(&input, 1), Tensors(&output, 1), call);
   }
 
   /// Inference into the model's own memory, which the next call reuses.

@@ -1,0 +1,2 @@
+/* Result codes, data types and devices. Include plait.h. */
+#include "plait_core.h"
