@@ -1,0 +1,96 @@
+// What the learner's Highway kernels share. Highway includes this once for each instruction set.
+
+#if defined(PLAIT_LEARN_SIMD_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef PLAIT_LEARN_SIMD_INL
+#undef PLAIT_LEARN_SIMD_INL
+#else
+#define PLAIT_LEARN_SIMD_INL
+#endif
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <cstdint>
+
+// An array of vectors stays in registers only if all loops over it vanish.
+#define PLAIT_UNROLLED _Pragma("GCC unroll 32")
+#define PLAIT_INLINED __attribute__((always_inline)) HWY_ATTR
+
+HWY_BEFORE_NAMESPACE();
+namespace plait::learn::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class T>
+using Tag = hn::ScalableTag<T>;
+template <class T>
+using Vector = hn::Vec<Tag<T>>;
+template <class T>
+constexpr std::int64_t lanes = hn::MaxLanes(Tag<T>());
+
+template <class T>
+HWY_INLINE Vector<T> all(double value) {
+  return hn::Set(Tag<T>(), static_cast<T>(value));
+}
+
+template <class T>
+HWY_INLINE Vector<T> load(const T* from) {
+  return hn::LoadU(Tag<T>(), from);
+}
+
+/// The first `count` lanes, and then zeros.
+template <class T>
+HWY_INLINE Vector<T> load(const T* from, std::int64_t count) {
+  if (HWY_LIKELY(lanes<T> == 1 || count == lanes<T>)) return load(from);
+#if HWY_MEM_OPS_MIGHT_FAULT
+  HWY_ALIGN T part[lanes<T>] = {};
+  for (std::int64_t i = 0; i < count; ++i) {
+    part[i] = from[i];
+    asm("");  // Or this becomes a call of memcpy, which costs the caller all its registers.
+  }
+  return load(part);
+#else
+  return hn::MaskedLoad(hn::FirstN(Tag<T>(), count), Tag<T>(), from);
+#endif
+}
+
+template <class T>
+HWY_INLINE void store(Vector<T> value, T* to, std::int64_t count = lanes<T>) {
+  if (HWY_LIKELY(lanes<T> == 1 || count == lanes<T>)) return hn::StoreU(value, Tag<T>(), to);
+#if HWY_MEM_OPS_MIGHT_FAULT
+  HWY_ALIGN T part[lanes<T>];
+  hn::Store(value, Tag<T>(), part);
+  for (std::int64_t i = 0; i < count; ++i) {
+    to[i] = part[i];
+    asm("");
+  }
+#else
+  hn::BlendedStore(value, hn::FirstN(Tag<T>(), count), Tag<T>(), to);
+#endif
+}
+
+/// Calls `visit(first, count)` for each vector of `size` elements.
+template <class T, class Visit>
+HWY_INLINE void for_each_vector(std::int64_t size, const Visit& visit) {
+  std::int64_t first = 0;
+  for (; first + lanes<T> <= size; first += lanes<T>) visit(first, lanes<T>);
+  if (lanes<T> > 1 && first < size) visit(first, size - first);
+}
+
+/// Unlike Max, this keeps a NaN.
+template <class V>
+HWY_INLINE V relu(V x) {
+  return hn::IfThenZeroElse(hn::Lt(x, hn::Zero(hn::DFromV<V>())), x);
+}
+
+/// 1 above zero, and otherwise 0 or NaN.
+template <class V>
+HWY_INLINE V relu_slope(V x) {
+  const hn::DFromV<V> d;
+  return hn::IfThenElse(hn::Gt(x, hn::Zero(d)), hn::Set(d, 1), relu(x));
+}
+
+}  // namespace plait::learn::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
