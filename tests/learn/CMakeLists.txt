@@ -1,1 +1,2 @@
 # One GoogleTest program for each part that needs no torch.
+plait_add_test(learn_processor SOURCES processor_test.cpp LIBRARIES hwy::hwy)

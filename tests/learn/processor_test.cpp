@@ -122,10 +122,10 @@ struct Layout {
 
 /// Every edge of a tile, a panel and a block.
 void on_each_layout(const std::function<void(Index, Index, Index, Index)>& check) {
-  std::vector<Layout> layouts{{0, 5, 7, 0},     {4, 0, 7, 0},     {1, 1, 1, 0},    {1, 32, 64, 0},
-                              {32, 64, 8, 0},   {300, 23, 64, 0}, {270, 64, 1, 0}, {70, 140, 6, 1},
-                              {16, 131, 530, 0}, {3, 530, 256, 0}, {40, 530, 12, 0}, {33, 14, 256, 0},
-                              {2, 280, 2, 2},   {1, 270, 600, 1}};
+  std::vector<Layout> layouts{
+      {0, 5, 7, 0},     {4, 0, 7, 0},     {1, 1, 1, 0},    {1, 32, 64, 0},    {32, 64, 8, 0},
+      {300, 23, 64, 0}, {270, 64, 1, 0},  {70, 140, 6, 1}, {16, 131, 530, 0}, {3, 530, 256, 0},
+      {40, 530, 12, 0}, {33, 14, 256, 0}, {2, 280, 2, 2},  {1, 270, 600, 1}};
   std::minstd_rand random(2);
   for (Index i = 0; i < 40; ++i) {
     const auto up_to = [&](Index most) { return static_cast<Index>(random() % most) + 1; };
@@ -157,7 +157,8 @@ TYPED_TEST(Arithmetic, Linear) {
     for (const bool relu : {false, true}) {
       this->cpu->linear(this->dtype, x.matrix, w.layer, relu, y.matrix);
       EXPECT_TRUE(holds(y, 8 + inputs / 2.0, [&](Index i, Index j) {
-        const double sum = w(inputs, j) + sum_over(inputs, [&](Index k) { return x(i, k) * w(k, j); });
+        const double sum =
+            w(inputs, j) + sum_over(inputs, [&](Index k) { return x(i, k) * w(k, j); });
         return relu && sum < 0 ? 0 : sum;
       }));
     }
@@ -172,7 +173,8 @@ TYPED_TEST(Arithmetic, InputGradient) {
     for (const auto kind : {Gate::Kind::open, Gate::Kind::factor, Gate::Kind::positive}) {
       const bool add = kind == Gate::Kind::factor;
       const auto before = dx.values();
-      this->cpu->input_gradient(this->dtype, dy.matrix, w.layer, {kind, gate.matrix}, add, dx.matrix);
+      this->cpu->input_gradient(this->dtype, dy.matrix, w.layer, {kind, gate.matrix}, add,
+                                dx.matrix);
       EXPECT_TRUE(holds(dx, 8 + outputs / 2.0, [&](Index i, Index j) {
         double factor = kind == Gate::Kind::open ? 1 : gate(i, j);
         if (kind == Gate::Kind::positive && !std::isnan(factor)) factor = factor > 0 ? 1 : 0;
@@ -225,7 +227,8 @@ TYPED_TEST(Arithmetic, ActivationsAndDropout) {
       const Dropout dropout{std::array{0.0, 0.3, 1.0}.at(number % 3), number};
       SCOPED_TRACE(activation_names.at(number / 3));
       const Table<TypeParam> y(7, 77), slope(7, 77, 5);
-      for (Index i = 0; i < 7 * 77; ++i) y[i] *= std::array{1e-6, 1., 3., 8., 30., 1e3, 1e30}[i / 77];
+      for (Index i = 0; i < 7 * 77; ++i)
+        y[i] *= std::array{1e-6, 1., 3., 8., 30., 1e3, 1e30}[i / 77];
       y[0] = 0, y[1] = NAN;
       const auto x = y.values();
       const auto gain = [&](Index i, Index j) {
@@ -233,9 +236,8 @@ TYPED_TEST(Arithmetic, ActivationsAndDropout) {
         return stays ? 1 / (1 - dropout.probability) : 0;
       };
       this->cpu->activate(this->dtype, f, dropout, y.matrix, slope.matrix);
-      EXPECT_TRUE(holds(y, 4, [&](Index i, Index j) {
-        return gain(i, j) * activated(f, x[i * 77 + j]).first;
-      }));
+      EXPECT_TRUE(holds(
+          y, 4, [&](Index i, Index j) { return gain(i, j) * activated(f, x[i * 77 + j]).first; }));
       EXPECT_TRUE(holds(slope, 4, [&](Index i, Index j) {
         return gain(i, j) * activated(f, x[i * 77 + j]).second;
       }));
@@ -248,9 +250,12 @@ TEST(Dropout, DropsItsShareAndTreatsNeighboursIndependently) {
     return DropoutLots({0.25, seed}, i).lot(j) < DropoutLots::threshold({0.25});
   };
   const auto share_with = [&](int seed, Index down, Index right) {
-    return sum_over(1 << 18, [&](Index k) {
-             return drops(0, k / 512, k % 512) && drops(seed, k / 512 + down, k % 512 + right);
-           }) / (1 << 18);
+    return sum_over(1 << 18,
+                    [&](Index k) {
+                      return drops(0, k / 512, k % 512) &&
+                             drops(seed, k / 512 + down, k % 512 + right);
+                    }) /
+           (1 << 18);
   };
   EXPECT_NEAR(share_with(0, 0, 0), 0.25, 0.004);
   for (const double both : {share_with(1, 0, 0), share_with(0, 1, 0), share_with(0, 0, 1)}) {
@@ -296,16 +301,22 @@ TYPED_TEST(Arithmetic, Adam) {
       const AdamStep s{0.5, 0.7, 0.8, 0.99, 1e-8, variant % 2 * 0.1, variant % 4 > 1, variant + 1};
       const Table<TypeParam> w(1, 531), g(1, 531), m(1, 531), v(1, 531), most(1, 531);
       for (Index i = 0; i < 531; ++i) {
-        const auto size = static_cast<TypeParam>(s.weight_decay > 0 ? 1 : std::pow(10, i % 28 - 14));
+        const auto size =
+            static_cast<TypeParam>(s.weight_decay > 0 ? 1 : std::pow(10, i % 28 - 14));
         g[i] *= size, m[i] = g[i] / 3;
         v[i] = (1 + v[i] * v[i]) * size * size, most[i] = (1 + most[i] * most[i]) * size * size;
       }
       g[5] = NAN;
       const auto w0 = w.values(), m0 = m.values(), v0 = v.values(), most0 = most.values();
-      this->cpu->adam(s, w.array(), g.data(), m.data(), v.data(), variant > 3 ? most.data() : nullptr);
-      const auto slope = [&](Index i) { return 0.5L * g[i] + (s.decoupled ? 0 : s.weight_decay * w0[i]); };
+      this->cpu->adam(s, w.array(), g.data(), m.data(), v.data(),
+                      variant > 3 ? most.data() : nullptr);
+      const auto slope = [&](Index i) {
+        return 0.5L * g[i] + (s.decoupled ? 0 : s.weight_decay * w0[i]);
+      };
       const auto mean = [&](Index, Index i) { return 0.8L * m0[i] + 0.2L * slope(i); };
-      const auto square = [&](Index, Index i) { return 0.99L * v0[i] + 0.01L * slope(i) * slope(i); };
+      const auto square = [&](Index, Index i) {
+        return 0.99L * v0[i] + 0.01L * slope(i) * slope(i);
+      };
       EXPECT_TRUE(holds(m, 4, mean));
       EXPECT_TRUE(holds(v, 4, square));
       EXPECT_TRUE(holds(w, 4, [&](Index, Index i) {
@@ -319,15 +330,15 @@ TYPED_TEST(Arithmetic, Adam) {
 }
 
 TYPED_TEST(Arithmetic, AdamKeepsZerosDropsDenormalsAndSurvivesOverflow) {
-  #if !defined(__x86_64__)
+#if !defined(__x86_64__)
   GTEST_SKIP() << "only x86 is slow with denormals";
 #endif
   using Limits = std::numeric_limits<TypeParam>;
   using Values = std::vector<TypeParam>;
   on_each_target([&] {
     Values w{0, 1}, g{0, Limits::max() / 4}, m{Limits::min() / 2, 0}, v{0, 0};
-    this->cpu->adam({1, 0.1, 0.9, 0.999, 0, 0, false, 1}, Array::of(w), g.data(), m.data(), v.data(),
-                    nullptr);
+    this->cpu->adam({1, 0.1, 0.9, 0.999, 0, 0, false, 1}, Array::of(w), g.data(), m.data(),
+                    v.data(), nullptr);
     EXPECT_EQ(w, (Values{0, 1}));
     EXPECT_EQ(m[0], 0);
   });
@@ -341,7 +352,9 @@ TYPED_TEST(Arithmetic, Sgd) {
       const auto w0 = w.values(), v0 = v.values();
       this->cpu->sgd(s, w.array(), g.data(), variant < 4 ? v.data() : nullptr);
       const auto slope = [&](Index i) { return 0.5L * g[i] + 0.1L * w0[i]; };
-      const auto speed = [&](Index i) { return s.first ? slope(i) : 0.9L * v0[i] + 0.8L * slope(i); };
+      const auto speed = [&](Index i) {
+        return s.first ? slope(i) : 0.9L * v0[i] + 0.8L * slope(i);
+      };
       EXPECT_TRUE(holds(v, 4, [&](Index, Index i) { return variant < 4 ? speed(i) : v0[i]; }));
       EXPECT_TRUE(holds(w, 4, [&](Index, Index i) {
         return w0[i] - 0.7L * (s.nesterov ? slope(i) + 0.9L * speed(i) : speed(i));
@@ -422,8 +435,9 @@ TEST_F(Memory, IsAlignedAndZero) {
   for (const std::size_t bytes : {1, 1000, 3 << 20}) {
     const auto memory = cpu->allocate(bytes);
     EXPECT_EQ(reinterpret_cast<std::uintptr_t>(memory.get()) % 64, 0);
-    EXPECT_EQ(std::count(static_cast<char*>(memory.get()), static_cast<char*>(memory.get()) + bytes, 0),
-              bytes);
+    EXPECT_EQ(
+        std::count(static_cast<char*>(memory.get()), static_cast<char*>(memory.get()) + bytes, 0),
+        bytes);
   }
   EXPECT_THROW(cpu->allocate(std::size_t{1} << 60), Error);
 }

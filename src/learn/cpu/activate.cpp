@@ -21,9 +21,19 @@ namespace {
 /// The Chebyshev fit of Φ(-x) exp(x² / 2) (x + 4) by a polynomial in (x - 4) / (x + 4), highest
 /// power first. It reaches from 0 to where Φ(-x) underflows: 15 in float32, and 40 in float64.
 template <class T>
-constexpr auto normal_tail = std::to_array<double>({-9.9906241600232759e-10, -1.0152957176496179e-11, 1.3976528155950821e-08, 1.4842390072751344e-08, -7.6347128434410856e-08, -1.546196819122192e-07, 2.6354310560684456e-07, 1.0200713392568465e-06, -6.2499069953697853e-07, -5.9190131861540437e-06, 7.1493083254784012e-07, 3.5144214968257802e-05, -1.9078434059248706e-06, -0.00023109482414997105, 0.00013334424978358428, 0.0016308184424805887, -0.0034796923618040597, -0.0075401889656250172, 0.060396574890676652, -0.18652185795969339, 0.38713740074221936, -0.60789664197189175, 0.75528513041575152});
+constexpr auto normal_tail = std::to_array<double>(
+    {-9.9906241600232759e-10, -1.0152957176496179e-11, 1.3976528155950821e-08,
+     1.4842390072751344e-08,  -7.6347128434410856e-08, -1.546196819122192e-07,
+     2.6354310560684456e-07,  1.0200713392568465e-06,  -6.2499069953697853e-07,
+     -5.9190131861540437e-06, 7.1493083254784012e-07,  3.5144214968257802e-05,
+     -1.9078434059248706e-06, -0.00023109482414997105, 0.00013334424978358428,
+     0.0016308184424805887,   -0.0034796923618040597,  -0.0075401889656250172,
+     0.060396574890676652,    -0.18652185795969339,    0.38713740074221936,
+     -0.60789664197189175,    0.75528513041575152});
 template <>
-constexpr auto normal_tail<float> = std::to_array<double>({-0.000125558386, 0.000188996519, 0.00156688169, -0.00352097282, -0.00752540242, 0.0604061855, -0.186523307, 0.387136683, -0.607896594, 0.755285139});
+constexpr auto normal_tail<float> = std::to_array<double>(
+    {-0.000125558386, 0.000188996519, 0.00156688169, -0.00352097282, -0.00752540242, 0.0604061855,
+     -0.186523307, 0.387136683, -0.607896594, 0.755285139});
 
 template <class T>
 class Activator {
@@ -128,7 +138,8 @@ class Activator {
   /// DropoutLots::lot for a vector of columns.
   static HWY_INLINE V lots_from(DropoutLots lots, std::int64_t column) {
     const hn::Rebind<std::uint32_t, Tag<T>> du;
-    auto hash = hn::Add(hn::Iota(du, 0), hn::Set(du, static_cast<std::uint32_t>(column) + lots.low));
+    auto hash =
+        hn::Add(hn::Iota(du, 0), hn::Set(du, static_cast<std::uint32_t>(column) + lots.low));
     hash = hn::Mul(hash, hn::Set(du, DropoutLots::first_factor));
     hash = hn::Xor(hn::Xor(hash, hn::ShiftRight<16>(hash)), hn::Set(du, lots.high));
     hash = hn::Mul(hash, hn::Set(du, DropoutLots::second_factor));

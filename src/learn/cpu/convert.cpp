@@ -145,14 +145,16 @@ void map_affinely(const Array& from, const Affine& map, const Array& to) {
       const double* before = &map.before[channel];
       const double* factor = &map.factor[channel];
       const double* after = &map.after[channel];
-      const std::int64_t count = std::min(left, repeat == 1 ? channels - channel : repeat - repeated);
+      const std::int64_t count =
+          std::min(left, repeat == 1 ? channels - channel : repeat - repeated);
       if (repeat == 1) {
         for (std::int64_t i = 0; i < count; ++i) {
           values[i] = (values[i] - before[i]) * factor[i] + after[i];
         }
         channel += count;
       } else {
-        for (std::int64_t i = 0; i < count; ++i) values[i] = (values[i] - *before) * *factor + *after;
+        for (std::int64_t i = 0; i < count; ++i)
+          values[i] = (values[i] - *before) * *factor + *after;
         repeated = (repeated + count) % repeat;
         if (repeated == 0) ++channel;
       }

@@ -72,22 +72,23 @@ double distance(std::int64_t size, const Distance& how, const T* output, const T
   double total = 0;
   for (std::int64_t first = 0; first < size; first += run) {
     auto sum = all<T>(0);
-    for_each_vector<T>(std::min(run, size - first), [&](std::int64_t i, std::int64_t n) PLAIT_INLINED {
-      const auto error = hn::Sub(load(output + first + i, n), load(label + first + i, n));
-      const auto magnitude = hn::Abs(error);
-      auto slope = hn::Add(error, error);
-      if (kind == Distance::Kind::mse) {
-        sum = hn::MulAdd(error, error, sum);
-      } else if (kind == Distance::Kind::l1) {
-        sum = hn::Add(sum, magnitude);
-        slope = hn::CopySign(relu_slope(magnitude), error);
-      } else {
-        const auto capped = hn::IfThenElse(hn::Gt(magnitude, delta), delta, magnitude);
-        sum = hn::MulAdd(capped, hn::NegMulAdd(all<T>(0.5), capped, magnitude), sum);
-        slope = hn::CopySign(capped, error);
-      }
-      if (gradient != nullptr) store(hn::Mul(slope, all<T>(scale)), gradient + first + i, n);
-    });
+    for_each_vector<T>(
+        std::min(run, size - first), [&](std::int64_t i, std::int64_t n) PLAIT_INLINED {
+          const auto error = hn::Sub(load(output + first + i, n), load(label + first + i, n));
+          const auto magnitude = hn::Abs(error);
+          auto slope = hn::Add(error, error);
+          if (kind == Distance::Kind::mse) {
+            sum = hn::MulAdd(error, error, sum);
+          } else if (kind == Distance::Kind::l1) {
+            sum = hn::Add(sum, magnitude);
+            slope = hn::CopySign(relu_slope(magnitude), error);
+          } else {
+            const auto capped = hn::IfThenElse(hn::Gt(magnitude, delta), delta, magnitude);
+            sum = hn::MulAdd(capped, hn::NegMulAdd(all<T>(0.5), capped, magnitude), sum);
+            slope = hn::CopySign(capped, error);
+          }
+          if (gradient != nullptr) store(hn::Mul(slope, all<T>(scale)), gradient + first + i, n);
+        });
     total += hn::GetLane(hn::SumOfLanes(Tag<T>(), sum));
   }
   return total;
@@ -102,9 +103,9 @@ HWY_INLINE Vector<T> root(Vector<T> x) {
   // Halving the bits halves the exponent, which gives 1 / sqrt(x) to within 3.5%.
   constexpr auto origin = static_cast<Bits>(is_single ? 0x5F376000 : 0x5FE6EC0000000000);
   const Tag<Bits> bits;
-  const auto half_inverse = hn::BitCast(
-      Tag<T>(), hn::Sub(hn::Set(bits, origin - (Bits{1} << (is_single ? 23 : 52))),
-                        hn::ShiftRight<1>(hn::BitCast(bits, x))));
+  const auto half_inverse =
+      hn::BitCast(Tag<T>(), hn::Sub(hn::Set(bits, origin - (Bits{1} << (is_single ? 23 : 52))),
+                                    hn::ShiftRight<1>(hn::BitCast(bits, x))));
   auto half = half_inverse;
   auto estimate = hn::Mul(x, hn::Add(half, half));
   PLAIT_UNROLLED for (int step = 0; step < (is_single ? 2 : 3); ++step) {

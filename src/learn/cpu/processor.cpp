@@ -202,7 +202,8 @@ class CpuProcessor final : public Processor {
   template <class Work>
   void share(std::int64_t count, std::int64_t worth, const Work& work) {
     const std::int64_t most = std::min(count, worth);
-    const int tasks = most < 2 ? 1 : static_cast<int>(std::min<std::int64_t>(most, team_.team_size()));
+    const int tasks =
+        most < 2 ? 1 : static_cast<int>(std::min<std::int64_t>(most, team_.team_size()));
     const auto task = [&](int i) {
       const FastArithmetic arithmetic;
       work(count * i / tasks, count * (i + 1) / tasks);
@@ -245,7 +246,8 @@ class CpuProcessor final : public Processor {
     const std::int64_t column_parts = divide_up(p.columns, Block::column_grain);
     if (row_parts >= column_parts) {
       share(row_parts, worth, [&](std::int64_t first, std::int64_t end) {
-        compute(p, {first * Block::row_grain, std::min(end * Block::row_grain, p.rows), 0, p.columns});
+        compute(p,
+                {first * Block::row_grain, std::min(end * Block::row_grain, p.rows), 0, p.columns});
       });
     } else {
       share(column_parts, worth, [&](std::int64_t first, std::int64_t end) {

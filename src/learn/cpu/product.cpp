@@ -35,7 +35,8 @@ class Multiplier {
 
   /// A panel is a part of b that stays in the first cache while all rows pass by.
   static constexpr std::int64_t panel_depth = 128;
-  static constexpr std::int64_t panel_size = panel_depth * std::max(tile_columns, 128 / std::int64_t{sizeof(T)});
+  static constexpr std::int64_t panel_size =
+      panel_depth * std::max(tile_columns, 128 / std::int64_t{sizeof(T)});
 
   /// So much of the result stays in the second cache while the panels add to it.
   static constexpr std::int64_t cached_rows = 264;
@@ -73,8 +74,8 @@ class Multiplier {
     if (p.b.column_step != 1) return true;
     if (p.b_is_weights) return false;
     if (p.columns % width != 0) return true;
-    const bool is_aligned =
-        p.b.row_step % width == 0 && reinterpret_cast<std::uintptr_t>(p.b.data) % sizeof(Vector<T>) == 0;
+    const bool is_aligned = p.b.row_step % width == 0 &&
+                            reinterpret_cast<std::uintptr_t>(p.b.data) % sizeof(Vector<T>) == 0;
     const bool shares_cache_sets = p.b.row_step * sizeof(T) % 512 == 0;
     return p.rows > 2 * tile_rows && (!is_aligned || shares_cache_sets);
   }

@@ -64,7 +64,8 @@ template <class T, int Rows, int Vectors>
 HWY_NOINLINE void outer_tile(const Product& p, const T* b, std::int64_t row, std::int64_t column,
                              std::int64_t last) {
   Vector<T> sums[Rows][Vectors];
-  PLAIT_UNROLLED for (int i = 0; i < Rows * Vectors; ++i) sums[i / Vectors][i % Vectors] = all<T>(0);
+  PLAIT_UNROLLED for (int i = 0; i < Rows * Vectors; ++i) sums[i / Vectors][i % Vectors] =
+      all<T>(0);
   const T* a = at<T>(p.a, row, 0);
   const std::int64_t a_row = p.a.row_step;
   const std::int64_t a_step = p.a.column_step;
