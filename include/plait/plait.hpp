@@ -4,4 +4,5 @@
 #include "plait/comm/communicator.hpp"
 #include "plait/core/about.hpp"
 #include "plait/core/error.hpp"
+#include "plait/learn/model.hpp"
 #include "plait/shm/heap.hpp"

@@ -32,10 +32,11 @@ __all__ = [
 
 if TYPE_CHECKING:
     from plait import distributed as distributed
+    from plait import learn as learn
 else:
 
     def __getattr__(name: str) -> ModuleType:
-        # It imports torch, so it waits until it is used.
-        if name == "distributed":
-            return importlib.import_module("plait.distributed")
+        # These need torch, so they wait until they are used.
+        if name in ("distributed", "learn"):
+            return importlib.import_module(f"plait.{name}")
         raise AttributeError(f"module 'plait' has no attribute {name!r}")

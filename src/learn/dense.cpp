@@ -85,8 +85,8 @@ class DenseNetwork final : public Network {
         to = source ? scratch(source->dy_buffer, x_.rows, spec.inputs, source->stride)
                     : scratch(dx_buffer_, x_.rows, spec.inputs, spec.inputs);
       }
-      processor_.input_gradient(dtype_, layer.dy, part(*weights_, i), source ? source->gate : Gate(),
-                                add, to);
+      processor_.input_gradient(dtype_, layer.dy, part(*weights_, i),
+                                source ? source->gate : Gate(), add, to);
     }
     split_input_gradient(dx);
     return input_gradients_;
@@ -151,8 +151,8 @@ class DenseNetwork final : public Network {
   /// Sets `x_`, and returns the shape of an output but for its last extent.
   Shape take_inputs(Arrays inputs) {
     if (std::ssize(inputs) != spec_.inputs) {
-      fail(ErrorCode::invalid_argument, "the network takes {} input arrays, but got {}", spec_.inputs,
-           inputs.size());
+      fail(ErrorCode::invalid_argument, "the network takes {} input arrays, but got {}",
+           spec_.inputs, inputs.size());
     }
     inputs_ = inputs;
     const std::int64_t width = spec_.layers[0].inputs;
@@ -164,7 +164,8 @@ class DenseNetwork final : public Network {
     std::int64_t elements = 0;
     for (const Array& input : inputs) {
       elements += input.count();
-      if (spec_.inputs > 1 && !is_one_sample) fits &= !input.shape.empty() && input.shape[0] == rows;
+      if (spec_.inputs > 1 && !is_one_sample)
+        fits &= !input.shape.empty() && input.shape[0] == rows;
     }
     if (!fits || elements != rows * width) refuse_inputs(inputs);
 
@@ -228,7 +229,8 @@ class DenseNetwork final : public Network {
       const LayerSpec& spec = spec_.layers[i];
       Layer& layer = layers_[i];
       const auto gives_output = [&] {
-        return next_output < outputs_.size() && spec_.outputs[next_output].layer == static_cast<int>(i);
+        return next_output < outputs_.size() &&
+               spec_.outputs[next_output].layer == static_cast<int>(i);
       };
       const bool is_output = gives_output() && spec_.outputs[next_output].width == spec.outputs;
       layer.y = is_output ? output(next_output++)
@@ -324,7 +326,8 @@ Records draw_dense_weights(const DenseSpec& spec, Runtime& runtime) {
   Records tensors;
   for (const LayerSpec& layer : spec.layers) {
     const Array& bias =
-        (tensors[DenseNetwork::bias_name(layer)] = new_record(DType::float32, {layer.outputs})).array;
+        (tensors[DenseNetwork::bias_name(layer)] = new_record(DType::float32, {layer.outputs}))
+            .array;
     std::ranges::fill(bias.as<float>(), 0);
     if (layer.inputs == 0) continue;
     const Record& weight = tensors[layer.name + ".weight"] =

@@ -25,12 +25,13 @@ Enum named(std::span<const std::string_view> names, const Json& name) {
 Json write_network(const DenseSpec& spec) {
   Json network{{"inputs", spec.inputs}, {"flatten", spec.flatten}, {"dropout", spec.dropout}};
   for (const LayerSpec& layer : spec.layers) {
-    network["layers"].push_back({{"name", layer.name},
-                                 {"source", layer.source},
-                                 {"inputs", layer.inputs},
-                                 {"outputs", layer.outputs},
-                                 {"activation", activation_names[static_cast<int>(layer.activation)]},
-                                 {"dropout", layer.dropout}});
+    network["layers"].push_back(
+        {{"name", layer.name},
+         {"source", layer.source},
+         {"inputs", layer.inputs},
+         {"outputs", layer.outputs},
+         {"activation", activation_names[static_cast<int>(layer.activation)]},
+         {"dropout", layer.dropout}});
   }
   for (const OutputSpec& output : spec.outputs) {
     network["outputs"].push_back(
@@ -42,10 +43,9 @@ Json write_network(const DenseSpec& spec) {
 DenseSpec read_network(const Json& network) {
   DenseSpec spec{network.at("inputs"), network.at("flatten"), network.at("dropout")};
   for (const Json& layer : network.at("layers")) {
-    spec.layers.push_back({layer.at("name"), "", layer.at("source"), layer.at("inputs"),
-                           layer.at("outputs"),
-                           named<Activation>(activation_names, layer.at("activation")),
-                           layer.at("dropout")});
+    spec.layers.push_back(
+        {layer.at("name"), "", layer.at("source"), layer.at("inputs"), layer.at("outputs"),
+         named<Activation>(activation_names, layer.at("activation")), layer.at("dropout")});
   }
   for (const Json& output : network.at("outputs")) {
     spec.outputs.push_back({output.at("layer"), output.at("first"), output.at("width")});
@@ -106,10 +106,10 @@ std::optional<Description> read_description(const Attachments& attachments,
     if (json.at("seal") != hex(checksum(text.substr(0, text.rfind(R"(,"seal":)"))))) {
       throw std::out_of_range("its checksum differs");
     }
-    Description description{
-        std::stoull(json.at("checksum").get<std::string>(), nullptr, 16),
-        {},
-        {read_scales(json.at("scaling").at("inputs")), read_scales(json.at("scaling").at("outputs"))}};
+    Description description{std::stoull(json.at("checksum").get<std::string>(), nullptr, 16),
+                            {},
+                            {read_scales(json.at("scaling").at("inputs")),
+                             read_scales(json.at("scaling").at("outputs"))}};
     if (!json.at("network").is_null()) description.dense = read_network(json["network"]);
     return description;
   } catch (const Error&) {

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "core/standard_arithmetic.hpp"
 #include "plait/learn/array.hpp"
 #include "plait/learn/setup.hpp"
 
@@ -10,14 +11,16 @@ namespace plait::learn {
 /// The call that this thread is in.
 const Call& current_call();
 
+/// Around every public call. A solver may trap on NaN or flush denormals, so that is undone too.
 class CallScope {
  public:
-  explicit CallScope(const Call& call);
+  explicit CallScope(const Call& call = {});
   CallScope(const CallScope&) = delete;
   CallScope& operator=(const CallScope&) = delete;
   ~CallScope();
 
  private:
+  StandardArithmetic arithmetic_;
   Call outer_;
 };
 

@@ -59,9 +59,9 @@ void Optimizer::update_range(const Array& gradient, double scale, double rate, s
   const Array weights = network_.weights().part(first, count);
   const void* slope = gradient.part(first, 0).data;
   if (spec_.kind == Kind::sgd) {
-    processor_.sgd(
-        {scale, rate, spec_.momentum, spec_.dampening, spec_.weight_decay, spec_.nesterov, step == 1},
-        weights, slope, moment(0));
+    processor_.sgd({scale, rate, spec_.momentum, spec_.dampening, spec_.weight_decay,
+                    spec_.nesterov, step == 1},
+                   weights, slope, moment(0));
   } else {
     processor_.adam({scale, rate, spec_.beta1, spec_.beta2, spec_.eps, spec_.weight_decay,
                      spec_.kind == Kind::adamw, step},
@@ -73,7 +73,8 @@ double Optimizer::learning_rate() const {
   const double scheduled = scheduled_rate(schedule_, spec_.learning_rate, updates_);
   const auto [rate, since] = set_rate_;
   if (rate < 0) return scheduled;
-  const double then = scheduled_rate(schedule_, spec_.learning_rate, static_cast<std::int64_t>(since));
+  const double then =
+      scheduled_rate(schedule_, spec_.learning_rate, static_cast<std::int64_t>(since));
   return then > 0 ? rate * (scheduled / then) : rate;
 }
 

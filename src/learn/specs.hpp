@@ -69,7 +69,14 @@ struct OptimizerSpec {
 };
 
 struct ScheduleSpec {
-  enum class Kind : std::uint8_t { constant, step, multistep, polynomial, cosine_annealing, linear };
+  enum class Kind : std::uint8_t {
+    constant,
+    step,
+    multistep,
+    polynomial,
+    cosine_annealing,
+    linear
+  };
   Kind kind = Kind::constant;
   std::int64_t length = 1;  ///< step_size, total_iters or T_max.
   std::vector<std::int64_t> milestones{};

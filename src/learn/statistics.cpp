@@ -33,7 +33,8 @@ void Statistics::changes(double weight, std::span<double> result) {
   for (std::size_t i = 0; i < result.size(); ++i) {
     // A running extreme starts at infinity, from where no difference leads on.
     const double start = std::isfinite(before_[i]) ? before_[i] : 0;
-    const bool is_same = after_[i] == before_[i] || (std::isnan(after_[i]) && std::isnan(before_[i]));
+    const bool is_same =
+        after_[i] == before_[i] || (std::isnan(after_[i]) && std::isnan(before_[i]));
     result[i] = is_same ? 0 : weight * (after_[i] - start);
   }
 }

@@ -24,6 +24,11 @@ void check_finite(double value, const char* what) {
 
 }  // namespace
 
+void check_some_samples(double samples, const Group& group) {
+  if (samples > 0) return;
+  fail(ErrorCode::invalid_argument, "the batch is empty{}", group.alone() ? "" : " on every rank");
+}
+
 Trainer::Trainer(const OptimizerSpec& spec, const ScheduleSpec& schedule, Processor& processor,
                  Network& network, const Group& group)
     : processor_(processor),
@@ -105,9 +110,7 @@ void Trainer::exchange(bool with_gradient) {
 
 void Trainer::check_summary(const std::exception_ptr& error) {
   if (summary_[failures] > 0) group_.agree(error);
-  if (summary_[samples] == 0) {
-    fail(ErrorCode::invalid_argument, "the batch is empty{}", group_.alone() ? "" : " on every rank");
-  }
+  check_some_samples(summary_[samples], group_);
   check_finite(summary_[loss], "the loss");
   for (const double change : changes()) check_finite(change, "a buffer of the model");
   if (group_.alone()) return;

@@ -20,6 +20,9 @@ struct Contribution {
   double loss = 0;
 };
 
+/// Throws if the ranks together have none.
+void check_some_samples(double samples, const Group& group);
+
 /// Turns the gradients of one network into updates: weighs the ranks' batches, accumulates, clips,
 /// and refuses on all ranks what is bad on one.
 class Trainer {
@@ -83,7 +86,7 @@ class Trainer {
   std::vector<std::uint8_t> reached_;  ///< In this window, on any rank.
   std::vector<double> summary_;
   std::shared_ptr<void> memory_;
-  Array message_;   ///< The gradient and then the summary, for one allreduce.
+  Array message_;  ///< The gradient and then the summary, for one allreduce.
   Array gradient_;
   Buffer accumulated_;  ///< This rank's share of the window so far.
   std::int64_t window_ = 0;

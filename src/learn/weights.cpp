@@ -4,6 +4,7 @@
 
 #include "core/fail.hpp"
 #include "core/region.hpp"
+#include "learn/config/words.hpp"
 #include "learn/messages.hpp"
 #include "learn/store/records.hpp"
 
@@ -24,18 +25,19 @@ void check_tensor(const Records& tensors, const std::string& name, const Shape& 
                   const std::string& origin) {
   const auto found = tensors.find(name);
   if (found == tensors.end()) {
-    fail(ErrorCode::invalid_argument, "{} does not fit the model: it lacks '{}' of shape {}", origin,
-         name, describe(shape));
+    fail(ErrorCode::invalid_argument, "{} does not fit the model: it lacks '{}' of shape {}",
+         origin, name, describe(shape));
   }
   const Array& saved = found->second.array;
   if (saved.shape != shape) {
     fail(ErrorCode::invalid_argument,
-         "{} does not fit the model: '{}' has the shape {} there, and {} in the model", origin, name,
-         describe(saved.shape), describe(shape));
+         "{} does not fit the model: '{}' has the shape {} there, and {} in the model", origin,
+         name, describe(saved.shape), describe(shape));
   }
   if (saved.dtype != dtype && !(is_float(saved.dtype) && is_float(dtype))) {
-    fail(ErrorCode::invalid_argument, "{} does not fit the model: '{}' is {} there, and {} in the model",
-         origin, name, info(saved.dtype).name, info(dtype).name);
+    fail(ErrorCode::invalid_argument,
+         "{} does not fit the model: '{}' is {} there, and {} in the model", origin, name,
+         info(saved.dtype).name, info(dtype).name);
   }
 }
 
@@ -47,10 +49,12 @@ Record to_host(Processor& processor, const Array& array) {
   return record;
 }
 
-Records split_parameters(Processor& processor, const Network& network, const Array& flat) {
+Records split_parameters(Processor& processor, const Network& network, const Array& flat,
+                         const std::string* only) {
   const Record whole = on_host(processor, flat);
   Records tensors;
   for (const Parameter& parameter : network.parameters()) {
+    if (only && parameter.name != *only) continue;
     const Record& part = tensors[parameter.name] = new_record(flat.dtype, parameter.shape);
     const TensorView view = view_of(parameter, whole.array);
     Region(view).read(part.array.data);
@@ -79,12 +83,34 @@ void check_parameters(const Network& network, const Records& tensors, const std:
   }
 }
 
-Records read_tensors(Processor& processor, const Network& network) {
-  Records tensors = split_parameters(processor, network, network.weights());
+Records read_tensors(Processor& processor, const Network& network, const std::string* only) {
+  Records tensors = split_parameters(processor, network, network.weights(), only);
   for (const Untrained& other : network.untrained()) {
-    tensors[other.name] = on_host(processor, other.array);
+    if (!only || other.name == *only) tensors[other.name] = on_host(processor, other.array);
   }
   return tensors;
+}
+
+std::vector<std::pair<std::string, Array>> list_tensors(const Network& network) {
+  std::vector<std::pair<std::string, Array>> list;
+  const Array& flat = network.weights();
+  for (const Parameter& parameter : network.parameters()) {
+    list.emplace_back(parameter.name, Array{nullptr, flat.dtype, flat.device, parameter.shape});
+  }
+  for (const Untrained& other : network.untrained()) {
+    list.emplace_back(other.name, other.array).second.data = nullptr;
+  }
+  return list;
+}
+
+Array find_tensor(const Network& network, const std::string& name) {
+  std::vector<std::string> names;
+  for (const auto& [known, array] : list_tensors(network)) {
+    if (known == name) return array;
+    names.push_back(known);
+  }
+  fail(ErrorCode::invalid_argument, "the model has no tensor {}; {}", quote(name),
+       suggest(name, names));
 }
 
 void check_tensors(const Network& network, const Records& tensors, const std::string& origin) {
@@ -98,8 +124,8 @@ void check_tensors(const Network& network, const Records& tensors, const std::st
   for (const auto& [name, record] : tensors) {
     if (!names.contains(name)) {
       fail(ErrorCode::invalid_argument,
-           "{} does not fit the model: it has '{}' of shape {}, which the model lacks", origin, name,
-           describe(record.array.shape));
+           "{} does not fit the model: it has '{}' of shape {}, which the model lacks", origin,
+           name, describe(record.array.shape));
     }
   }
 }

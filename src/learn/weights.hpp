@@ -14,7 +14,8 @@ namespace plait::learn {
 Record to_host(Processor& processor, const Array& array);
 
 /// The parameters' parts of `flat`, which is laid out like the network's weights.
-Records split_parameters(Processor& processor, const Network& network, const Array& flat);
+Records split_parameters(Processor& processor, const Network& network, const Array& flat,
+                         const std::string* only = nullptr);
 
 /// The reverse, for those parameters that `tensors` has. `check_parameters` must have passed.
 void join_parameters(Processor& processor, const Network& network, const Records& tensors,
@@ -24,7 +25,14 @@ void join_parameters(Processor& processor, const Network& network, const Records
 void check_parameters(const Network& network, const Records& tensors, const std::string& origin);
 
 /// Parameters and untrained arrays, as in PyTorch's state dict.
-Records read_tensors(Processor& processor, const Network& network);
+Records read_tensors(Processor& processor, const Network& network,
+                     const std::string* only = nullptr);
+
+/// Their names, shapes and types, with null data.
+std::vector<std::pair<std::string, Array>> list_tensors(const Network& network);
+
+/// One of that list. Throws if there is none of this name.
+Array find_tensor(const Network& network, const std::string& name);
 
 /// Throws unless `tensors` has exactly the network's names and shapes.
 void check_tensors(const Network& network, const Records& tensors, const std::string& origin);

@@ -38,13 +38,13 @@ class Model {
   /// rank, it throws on all.
   double train(Tensors inputs, Tensors labels, Tensors extra = {}, const Call& call = {});
   double train(const TensorView& input, const TensorView& label, const Call& call = {}) {
-    return train({&input, 1}, {&label, 1}, {}, call);
+    return train(Tensors(&input, 1), Tensors(&label, 1), {}, call);
   }
 
   /// The same loss in evaluation mode, with no training. Collective too.
   double validate(Tensors inputs, Tensors labels, Tensors extra = {}, const Call& call = {});
   double validate(const TensorView& input, const TensorView& label, const Call& call = {}) {
-    return validate({&input, 1}, {&label, 1}, {}, call);
+    return validate(Tensors(&input, 1), Tensors(&label, 1), {}, call);
   }
 
   /// In place of `train` or `validate` on a rank that could not even describe its batch: tells the
@@ -58,7 +58,8 @@ class Model {
     infer(Tensors(&input, 1), Tensors(&output, 1), call);
   }
 
-  /// Inference into the model's own memory, which the next call reuses.
+  /// Inference into the model's own memory, which the next call reuses. Floating-point results are
+  /// float64 if an input is, and else float32.
   Arrays predict(Tensors inputs, const Call& call = {});
 
   /// The gradient of the sum of `weights` times outputs, in evaluation mode. No weights means ones.
@@ -74,7 +75,11 @@ class Model {
   /// Parameters and buffers by name, with their shapes and types; `data` is null.
   [[nodiscard]] std::vector<std::pair<std::string, Array>> weights() const;
   void read_weights(const std::string& name, const TensorView& values, const Call& call = {}) const;
-  void write_weights(const std::string& name, const TensorView& values, const Call& call = {});
+  void write_weights(std::span<const std::pair<std::string, TensorView>> named,
+                     const Call& call = {});
+  void write_weights(const std::string& name, const TensorView& values, const Call& call = {}) {
+    write_weights(std::array{std::pair(name, values)}, call);
+  }
 
   /// None of these is collective, and none harms an earlier file when it fails or is killed.
   void save_model(const std::filesystem::path& file) const;

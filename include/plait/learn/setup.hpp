@@ -8,6 +8,7 @@
 #include <string>
 
 #include "plait/comm/communicator.hpp"
+#include "plait/learn/array.hpp"
 
 namespace plait::learn {
 
@@ -48,6 +49,10 @@ struct Call {
 };
 
 using Tensors = std::span<const TensorView>;
+
+/// Copies what a call has returned, from any device to any other.
+void copy_result(const Array& result, const TensorView& target, const Call& call = {},
+                 Runtime& runtime = *plait_torch_runtime());
 
 /// Checks a configuration of any kind, and returns it as YAML with every default filled in.
 std::string resolve(const Source& config);

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 SUBCOMMANDS = {
     "bench": "measure Plait on this machine, beside the libraries it replaces",
     "build": "build the torch.distributed backend for the installed torch",
+    "check": "check a learner's YAML file, and print what it resolves to",
     "compress": "compress a .npy, .safetensors or raw file within an error bound",
     "decompress": "restore a compressed file",
     "flags": "print the flags that compile and link a program with Plait",

@@ -9,6 +9,7 @@
 
 #include "bindings/core/codec.hpp"
 #include "bindings/core/communicator.hpp"
+#include "bindings/core/learn/bind.hpp"
 #include "bindings/core/numpy.hpp"
 #include "bindings/signals.hpp"
 #include "plait/core/about.hpp"
@@ -51,6 +52,7 @@ void bind_module(nb::module_& module) {
   bind_codec(module);
   bind_work(module);
   bind_communicator(module);
+  bind_model(module);
 }
 
 }  // namespace

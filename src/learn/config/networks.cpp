@@ -37,7 +37,8 @@ class Chain {
   /// A last layer, cut into `parts` outputs of this width. The chain itself stays where it was.
   void head(std::string name, std::string extra_bias, std::int64_t width, int parts = 1,
             Activation f = Activation::identity) const {
-    spec_.layers.push_back({std::move(name), std::move(extra_bias), last_, width_, width * parts, f});
+    spec_.layers.push_back(
+        {std::move(name), std::move(extra_bias), last_, width_, width * parts, f});
     for (int part = 0; part < parts; ++part) add_output(part * width, width);
   }
 
@@ -102,7 +103,8 @@ void read_actor_critic_mlp(Section& keys, DenseSpec& spec, Activation f) {
   const Sizes shared = read_sizes(keys, "encoder_layer_sizes", 1);
   const Sizes actor_sizes = read_sizes(keys, "actor_layer_sizes", 2);
   const Sizes value_sizes = read_sizes(keys, "value_layer_sizes", 1);
-  keys.require(value_sizes.back() == 1, "value_layer_sizes", "must end in 1: a state has one value");
+  keys.require(value_sizes.back() == 1, "value_layer_sizes",
+               "must end in 1: a state has one value");
   const Activation in_heads = read_activation(keys, "head_activation", Activation::tanh);
   const bool dependent = keys.flag("state_dependent_sigma", true);
   const double log_sigma = keys.number("log_sigma_init", any_number, 0);

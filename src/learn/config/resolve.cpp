@@ -1,9 +1,29 @@
+#include <sstream>
+
 #include "learn/config/sections.hpp"
+#include "learn/log.hpp"
 
 namespace plait::learn {
 
 std::string resolve(const Source& config) {
   return Section::read(config, [](Section& top) { read_model(top); });
+}
+
+std::string shared_settings(const std::string& resolved) {
+  std::istringstream lines(resolved);
+  std::string kept;
+  bool is_general = false;
+  for (std::string line; std::getline(lines, line);) {
+    if (!line.starts_with(' ')) is_general = line.starts_with("general:");
+    if (!is_general && line.find(" filename:") == std::string::npos) kept += line;
+  }
+  return kept;
+}
+
+void print_settings(const std::string& name, const std::string& resolved) {
+  print_info("the settings of " + name + ":");
+  std::istringstream lines(resolved);
+  for (std::string line; std::getline(lines, line);) print_info("  " + line);
 }
 
 }  // namespace plait::learn

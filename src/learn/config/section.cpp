@@ -35,7 +35,9 @@ std::string describe(Range range, double value) {
 }
 
 /// Some value of the range, to go on with after a problem.
-double inside(Range range) { return std::clamp(range.open_above ? 0.0 : 1.0, range.low, range.high); }
+double inside(Range range) {
+  return std::clamp(range.open_above ? 0.0 : 1.0, range.low, range.high);
+}
 
 }  // namespace
 
@@ -119,7 +121,8 @@ const Yaml* Section::find(std::string_view key, bool required) {
 void Section::hold(int line, std::string_view key, const std::string& problem) {
   if (problem_) return;
   try {
-    refuse_line(origin_, line, fmt::format("{}{}{} {}", path_, path_.empty() ? "" : ".", key, problem));
+    refuse_line(origin_, line,
+                fmt::format("{}{}{} {}", path_, path_.empty() ? "" : ".", key, problem));
   } catch (const Error&) {
     problem_ = std::current_exception();
   }
@@ -196,7 +199,8 @@ double Section::to_number(std::string_view key, const Yaml& value, Range range, 
   std::string problem;
   if (!number || !std::isfinite(*number)) {
     const bool has_comma = value.text.find(',') != std::string::npos;
-    problem = has_comma ? "a number; write decimals with a point, and lists in [brackets]" : "a number";
+    problem =
+        has_comma ? "a number; write decimals with a point, and lists in [brackets]" : "a number";
   } else if (whole && *number != std::floor(*number)) {
     problem = "a whole number";
   } else if (!lies_in(*number, range)) {
@@ -220,7 +224,8 @@ std::vector<double> Section::to_numbers(std::string_view key, const Yaml& value,
 
 double Section::number(std::string_view key, Range range, std::optional<double> fallback) {
   const Yaml* value = scalar(key, !fallback);
-  const double result = value ? to_number(key, *value, range, false) : fallback.value_or(inside(range));
+  const double result =
+      value ? to_number(key, *value, range, false) : fallback.value_or(inside(range));
   note(key, fmt::format("{}", result));
   return result;
 }
@@ -235,9 +240,9 @@ std::int64_t Section::integer(std::string_view key, Range range,
 }
 
 bool Section::flag(std::string_view key, bool fallback) {
-  static const std::map<std::string, bool> words{{"true", true},   {"yes", true}, {"on", true},
-                                                 {"false", false}, {"no", false}, {"off", false},
-                                                 {".true.", true}, {".false.", false}};
+  static const std::map<std::string, bool> words{
+      {"true", true}, {"yes", true},  {"on", true},     {"false", false},
+      {"no", false},  {"off", false}, {".true.", true}, {".false.", false}};
   bool result = fallback;
   if (const Yaml* value = scalar(key, false)) {
     const auto word = words.find(folded(value->text));
@@ -270,7 +275,8 @@ std::size_t Section::choice(std::string_view key, Choices choices,
                             std::optional<std::size_t> fallback) {
   std::size_t index = fallback.value_or(0);
   if (const Yaml* value = scalar(key, !fallback)) {
-    const auto found = std::ranges::find(choices, key == "type" ? folded(value->text) : value->text);
+    const auto found =
+        std::ranges::find(choices, key == "type" ? folded(value->text) : value->text);
     if (found != choices.end()) {
       index = found - choices.begin();
     } else {
@@ -286,7 +292,8 @@ std::size_t Section::choice(std::string_view key, Choices choices,
 std::vector<double> Section::numbers(std::string_view key, Range range,
                                      std::optional<double> fallback) {
   const Yaml* value = find(key, !fallback);
-  std::vector<double> values = value ? to_numbers(key, *value, range, false) : std::vector<double>();
+  std::vector<double> values =
+      value ? to_numbers(key, *value, range, false) : std::vector<double>();
   require(value == nullptr || !values.empty(), key, "has no value");
   if (values.empty()) values = {fallback.value_or(inside(range))};
   note(key, values.size() == 1 ? fmt::format("{}", values[0])

@@ -53,16 +53,19 @@ class Section {
   void ignore(std::string_view key);
 
   double number(std::string_view key, Range range, std::optional<double> fallback = {});
-  std::int64_t integer(std::string_view key, Range range, std::optional<std::int64_t> fallback = {});
+  std::int64_t integer(std::string_view key, Range range,
+                       std::optional<std::int64_t> fallback = {});
   bool flag(std::string_view key, bool fallback);
   std::string text(std::string_view key);
   std::string file(std::string_view key);
 
   /// The index of the value among `choices`. The value of the key `type` may have any case.
-  std::size_t choice(std::string_view key, Choices choices, std::optional<std::size_t> fallback = {});
+  std::size_t choice(std::string_view key, Choices choices,
+                     std::optional<std::size_t> fallback = {});
 
   /// A single number counts as a list of one.
-  std::vector<double> numbers(std::string_view key, Range range, std::optional<double> fallback = {});
+  std::vector<double> numbers(std::string_view key, Range range,
+                              std::optional<double> fallback = {});
   std::vector<std::int64_t> integers(std::string_view key, Range range, std::size_t least_count);
 
   /// For a rule that spans keys.

@@ -39,7 +39,8 @@ Scale read_scale(Section& keys) {
 
 ScalingSpec read_scaling(Section& section) {
   ScalingSpec spec;
-  for (auto [key, scales] : {std::pair("input", &spec.inputs), std::pair("output", &spec.outputs)}) {
+  for (auto [key, scales] :
+       {std::pair("input", &spec.inputs), std::pair("output", &spec.outputs)}) {
     section.sections(key, [list = scales](Section& keys, std::size_t index) {
       list->resize(index + 1);
       list->back() = read_scale(keys);
@@ -57,7 +58,8 @@ OptimizerSpec read_optimizer(Section& section) {
   spec.kind = static_cast<Kind>(section.choice("type", types));
   section.settings("parameters", [&](Section& keys) {
     spec.learning_rate = keys.number("learning_rate", not_negative, 0.001);
-    spec.weight_decay = keys.number("weight_decay", not_negative, spec.kind == Kind::adamw ? 0.01 : 0);
+    spec.weight_decay =
+        keys.number("weight_decay", not_negative, spec.kind == Kind::adamw ? 0.01 : 0);
     if (spec.kind == Kind::sgd) {
       spec.momentum = keys.number("momentum", not_negative, 0);
       spec.dampening = keys.number("dampening", fraction, 0);

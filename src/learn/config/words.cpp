@@ -57,7 +57,8 @@ std::string suggest(std::string_view word, const std::vector<std::string>& choic
 }
 
 std::string quote(std::string_view word) {
-  return fmt::format("'{}{}'", word.substr(0, longest_word), word.size() > longest_word ? "..." : "");
+  return fmt::format("'{}{}'", word.substr(0, longest_word),
+                     word.size() > longest_word ? "..." : "");
 }
 
 std::optional<double> parse_number(std::string_view text) {

@@ -43,6 +43,12 @@ std::vector<OwnFile> own_files(const fs::path& folder) {
 
 }  // namespace
 
+fs::path model_file_in(const fs::path& folder) {
+  if (folder.empty())
+    fail(ErrorCode::invalid_argument, "the name of the checkpoint's folder is empty");
+  return folder / "model.pt";
+}
+
 void write_checkpoint(const fs::path& model_file, const Group& group, const Checkpoint& checkpoint,
                       std::uint64_t weights,
                       const std::function<std::string(Attachments)>& model_bytes) {
@@ -84,13 +90,15 @@ LoadedCheckpoint read_checkpoint(const fs::path& model_file, const Group& group,
   const Records state = read_records(*bytes, bytes, model_file.string());
   const auto identity = values_of<std::uint64_t>(state, "stamp", 2);
   const std::uint64_t stamp = identity[0];
-  LoadedCheckpoint loaded{{records_under(state, "shared/"), {}, records_under(state, "fallback/")}, {}};
+  LoadedCheckpoint loaded{{records_under(state, "shared/"), {}, records_under(state, "fallback/")},
+                          {}};
   if (!with_own) return loaded;
 
   const fs::path folder = model_file.parent_path();
   std::set<long> present;
   for (const OwnFile& file : own_files(folder)) {
-    if (file.stamp == stamp && file.rank >= 0 && file.rank < group.size()) present.insert(file.rank);
+    if (file.stamp == stamp && file.rank >= 0 && file.rank < group.size())
+      present.insert(file.rank);
   }
   if (identity[1] != static_cast<std::uint64_t>(group.size())) {
     loaded.why_no_own = fmt::format("it was saved by a run on {} ranks, and this one has {}",
@@ -109,8 +117,8 @@ LoadedCheckpoint read_checkpoint(const fs::path& model_file, const Group& group,
 void report_fresh_start(const fs::path& folder, const Group& group, const std::string& why,
                         const std::string& what) {
   if (group.rank() != 0) return;
-  print_warning(fmt::format("loaded the checkpoint {}, but {}. Started afresh: {}.", folder.string(),
-                            why, what));
+  print_warning(fmt::format("loaded the checkpoint {}, but {}. Started afresh: {}.",
+                            folder.string(), why, what));
 }
 
 }  // namespace plait::learn

@@ -18,6 +18,9 @@ struct Checkpoint {
   Records fallback;  ///< Stands in for `own` when that is missing. Any rank's will do.
 };
 
+/// Throws for an empty name, which would mean the working directory.
+std::filesystem::path model_file_in(const std::filesystem::path& folder);
+
 /// `model_bytes` gives the contents of `model_file` with a state attached. That file is replaced
 /// last, so it decides which checkpoint the folder holds. `weights` is its tensors' checksum.
 void write_checkpoint(const std::filesystem::path& model_file, const Group& group,

@@ -58,7 +58,7 @@ void replace_file(const fs::path& path, const std::function<void(const Sink&)>& 
   // Through a link, the file that it names is replaced.
   std::error_code error;
   const fs::path target = fs::weakly_canonical(fs::absolute(path), error);
-  struct stat earlier {};
+  struct stat earlier{};
   const bool exists = stat(target.c_str(), &earlier) == 0;
   if ((exists && !S_ISREG(earlier.st_mode)) || !path.has_filename()) {
     fail(ErrorCode::invalid_argument, "cannot save to {}: it is no ordinary file", path.string());
@@ -88,7 +88,7 @@ void replace_file(const fs::path& path, const std::function<void(const Sink&)>& 
 
 FileBytes map_file(const fs::path& path) {
   const Descriptor file = open_file(path, O_RDONLY);
-  struct stat status {};
+  struct stat status{};
   if (!file || fstat(file.get(), &status) != 0) {
     fail(ErrorCode::invalid_argument, "cannot read {}: {}", path.string(),
          std::generic_category().message(errno));

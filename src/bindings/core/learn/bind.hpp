@@ -1,0 +1,9 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+namespace plait::bindings {
+
+void bind_model(nanobind::module_& module);
+
+}  // namespace plait::bindings
