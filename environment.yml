@@ -19,6 +19,7 @@ dependencies:
   - xxhash
   - yaml-cpp
   - nlohmann_json
+  - libzip
   - openmpi
   - gtest
   - gmock

@@ -29,6 +29,11 @@ if(PLAIT_BUILD_PYTHON)
   find_package(nanobind CONFIG REQUIRED)
 endif()
 
+if(PLAIT_WITH_TORCH)
+  include(${CMAKE_CURRENT_LIST_DIR}/FindPlaitTorch.cmake)
+endif()
+plait_settle(TORCH PlaitTorch_FOUND "Install torch 2.11 or newer, or name its folder in Torch_ROOT")
+
 if(PLAIT_WITH_MPI)
   set(MPI_CXX_SKIP_MPICXX ON)
   find_package(MPI COMPONENTS C CXX)

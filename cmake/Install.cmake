@@ -2,6 +2,7 @@
 #
 #   component   holds
 #   library     lib/libplait.so, lib/cmake/plait, include
+#   torch       lib/libplait_torch.so
 #   plugins     lib/libplait_*.so
 #   benchmarks  libexec/plait
 #   python      the extension modules, and in share/plait the sources of those that need torch
@@ -10,7 +11,7 @@
 
 include(CMakePackageConfigHelpers)
 
-foreach(component library plugins benchmarks python)
+foreach(component library torch plugins benchmarks python)
   add_custom_target(component_${component})
 endforeach()
 
@@ -34,10 +35,10 @@ endfunction()
 
 plait_install(plait lib library EXPORT plait)
 install(DIRECTORY include/ DESTINATION include COMPONENT library)
-install(EXPORT plait NAMESPACE plait:: FILE plaitConfig.cmake
+install(EXPORT plait NAMESPACE plait:: FILE plaitTargets.cmake
   DESTINATION lib/cmake/plait COMPONENT library)
 write_basic_package_version_file(plaitConfigVersion.cmake COMPATIBILITY SameMinorVersion)
-install(FILES ${PROJECT_BINARY_DIR}/plaitConfigVersion.cmake
+install(FILES cmake/plaitConfig.cmake ${PROJECT_BINARY_DIR}/plaitConfigVersion.cmake
   DESTINATION lib/cmake/plait COMPONENT library)
 
 if(PLAIT_BUILD_PYTHON)
@@ -47,5 +48,10 @@ if(PLAIT_BUILD_PYTHON)
   foreach(folder src/c10d src/bindings/torch)
     install(DIRECTORY ${folder}/ DESTINATION share/plait/${folder} COMPONENT python)
   endforeach()
+  foreach(folder learn capi)
+    install(DIRECTORY src/${folder}/ DESTINATION share/plait/src/${folder} COMPONENT python
+      FILES_MATCHING REGEX "\\.hpp$|/(learn/torch|capi/learn)/[^/]*\\.cpp$")
+  endforeach()
+  install(FILES cmake/exports.map DESTINATION share/plait COMPONENT python)
   install(FILES src/bindings/signals.hpp DESTINATION share/plait/src/bindings COMPONENT python)
 endif()

@@ -32,21 +32,28 @@ class Unit:
     built: bool = True
 
 
-def torch_unit() -> Unit:
-    """The backend as `plait build` compiles it: one file that includes all the others."""
-    file = BUILD / "torch_unit.cpp"
+def torch_units() -> dict[Unit, list[Path]]:
+    """The parts that need torch as they are compiled: one file each, which includes the others."""
+    torch = _torch_build.Torch.find()
     suspicious = "(bugprone-suspicious-include)\n"
-    includes = _torch_build.translation_unit(ROOT / "src")
-    file.write_text(f"// NOLINTBEGIN{suspicious}{includes}// NOLINTEND{suspicious}")
-    flags = _torch_build.compile_flags(_torch_build.Torch.find())
-    return Unit(file, os.environ.get("CXX", "c++"), (*standalone_unit(file).flags, *flags))
+    units = {}
+    for name, folders, flags in (
+        ("backend", _torch_build.BACKEND_FOLDERS, _torch_build.compile_flags(torch)),
+        ("learner", _torch_build.LEARNER_FOLDERS, _torch_build.learner_flags(torch)),
+    ):
+        file = BUILD / f"{name}_unit.cpp"
+        includes = _torch_build.translation_unit(ROOT / "src", folders)
+        file.write_text(f"// NOLINTBEGIN{suspicious}{includes}// NOLINTEND{suspicious}")
+        unit = Unit(file, os.environ.get("CXX", "c++"), (*standalone_unit(file).flags, *flags))
+        units[unit] = _torch_build.source_files(ROOT / "src", folders)
+    return units
 
 
 def built_units() -> dict[Path, Unit]:
     units = {}
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
         file = Path(entry["file"])
-        if file.suffix in SUFFIXES and file.is_relative_to(ROOT):
+        if file.suffix in SUFFIXES and file.is_relative_to(ROOT) and BUILD not in file.parents:
             compiler, *words = shlex.split(entry["command"])
             units[file] = Unit(file, compiler, tuple(words[: words.index("-o")]))
     return units
@@ -113,10 +120,10 @@ def findings(unit: Unit) -> str:
 def units_covering(files: Sequence[Path], pool: ThreadPoolExecutor) -> list[Unit]:
     """Each source file, and for each header the lightest unit that includes it."""
     built = built_units()
-    torch = torch_unit()
-    in_torch = set(files).intersection(_torch_build.source_files(ROOT / "src"))
+    torch = torch_units()
+    in_torch = {file: unit for unit, parts in torch.items() for file in parts if file in files}
     sources = [f for f in files if f.suffix not in HEADER_SUFFIXES and f not in in_torch]
-    units = [built.get(f) or standalone_unit(f) for f in sources] + ([torch] if in_torch else [])
+    units = [built.get(f) or standalone_unit(f) for f in sources] + list(set(in_torch.values()))
 
     def including(header: Path, among: list[Unit]) -> list[Unit]:
         scanned = zip(among, pool.map(inputs, among), strict=True)
@@ -124,7 +131,7 @@ def units_covering(files: Sequence[Path], pool: ThreadPoolExecutor) -> list[Unit
 
     for header in (file for file in files if file.suffix in HEADER_SUFFIXES):
         if not including(header, units):
-            users = including(header, [*built.values(), torch])
+            users = including(header, [*built.values(), *torch])
             lightest = min(users, key=lambda unit: len(inputs(unit) or ()), default=None)
             units.append(lightest or standalone_unit(header))
     return units

@@ -15,6 +15,7 @@ build  required  libhwy-dev         header   hwy/highway.h
 build  required  libzstd-dev        header   zstd.h
 build  required  libxxhash-dev      header   xxhash.h
 build  required  libyaml-cpp-dev    header   yaml-cpp/yaml.h
+build  required  libzip-dev         header   zip.h
 build  required  nlohmann-json3-dev header   nlohmann/json.hpp
 full   optional  libopenmpi-dev     program  mpicc
 full   optional  openmpi-bin        program  mpirun

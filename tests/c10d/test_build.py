@@ -10,7 +10,7 @@ import plait
 from plait import _torch_build
 from support.processes import run_program, run_programs
 
-BUILD = [sys.executable, "-m", "plait", "build"]
+BUILD = [sys.executable, "-m", "plait", "build", "backend"]
 
 
 @pytest.fixture

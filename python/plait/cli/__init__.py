@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 SUBCOMMANDS = {
     "bench": "measure Plait on this machine, beside the libraries it replaces",
-    "build": "build the torch.distributed backend for the installed torch",
+    "build": "build the torch.distributed backend and the learner for the installed torch",
     "check": "check a learner's YAML file, and print what it resolves to",
     "compress": "compress a .npy, .safetensors or raw file within an error bound",
     "decompress": "restore a compressed file",

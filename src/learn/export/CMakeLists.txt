@@ -1,0 +1,7 @@
+# Debian's CMake package for libzip demands its command-line tools too.
+find_path(ZIP_INCLUDE_DIR zip.h REQUIRED)
+find_library(ZIP_LIBRARY zip REQUIRED)
+
+target_sources(plait_learn PRIVATE archive.cpp failure.cpp)
+target_include_directories(plait_learn SYSTEM PRIVATE ${ZIP_INCLUDE_DIR})
+target_link_libraries(plait_learn PRIVATE ${ZIP_LIBRARY})
