@@ -1,12 +1,15 @@
 """Prints the flags that compile and link a program with this installation of Plait.
 
 Put them after the source files: cc main.c $(plait flags c)
+Where torch is installed they include the learner's library, which is built if need be. A program
+that does not call it does not depend on it, nor on torch.
 """
 
 import argparse
 import shlex
+import sys
 
-from plait import _paths
+from plait import Error, _paths, _torch_build
 
 _STANDARD = {"c": [], "cxx": ["-std=c++20"]}
 
@@ -16,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     step = parser.add_mutually_exclusive_group()
     step.add_argument("--compile", action="store_true", help="only the compiler's flags")
     step.add_argument("--link", action="store_true", help="only the linker's flags")
+    parser.add_argument("--no-torch", action="store_true", help="leave out the learner's library")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -23,5 +27,18 @@ def run(arguments: argparse.Namespace) -> None:
     if not arguments.link:
         flags += [*_STANDARD[arguments.language], f"-I{_paths.HEADERS}"]
     if not arguments.compile:
+        flags += [] if arguments.no_torch else _learner_flags()
         flags += [f"-L{_paths.LIBRARIES}", f"-Wl,-rpath,{_paths.LIBRARIES}", "-lplait"]
     print(shlex.join(flags))
+
+
+def _learner_flags() -> list[str]:
+    try:
+        folder = _torch_build.learner_library().parent
+    except ImportError:
+        return []
+    except Error as error:
+        print(f"plait flags: leaving out the learner: {error}", file=sys.stderr)
+        return []
+    search = [] if folder == _paths.LIBRARIES else [f"-L{folder}", f"-Wl,-rpath,{folder}"]
+    return [*search, "-Wl,--push-state,--as-needed", "-lplait_torch", "-Wl,--pop-state"]

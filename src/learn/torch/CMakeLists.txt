@@ -25,6 +25,9 @@ target_link_options(plait_torch PRIVATE LINKER:-z,nodelete
 set_property(TARGET plait_torch PROPERTY LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 
 plait_install(plait_torch lib torch EXPORT plait_torch)
+# CMake would leave out a folder within the checkout, such as one in .venv.
+cmake_path(GET TORCH_CPU_LIBRARY PARENT_PATH torch_libraries)
+set_property(TARGET plait_torch APPEND PROPERTY INSTALL_RPATH ${torch_libraries})
 install(EXPORT plait_torch NAMESPACE plait:: FILE plaitTorchTargets.cmake
   DESTINATION lib/cmake/plait COMPONENT torch)
 # The Python package uses the library only beside the torch that this file describes.
