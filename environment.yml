@@ -8,6 +8,7 @@ dependencies:
   - pip
   - c-compiler
   - cxx-compiler
+  - fortran-compiler
   - cmake>=3.25
   - ninja
   - make

@@ -29,11 +29,13 @@ def checks(files: list[Path], fix: bool) -> list[tuple[str, Check, list[Path]]]:
     native = ending_in(clang_tidy.SUFFIXES | {".cu", ".cuh"})
     python = ending_in({".py", ".pyi"})
     typed = [file for file in python if file.parts[0] in {"python", "scripts"}]
+    fortran = ending_in({".f90"})
     shell = ending_in({".sh"}) + [file for file in files if file.name == "run"]
     return [
         ("clang-format", tool("clang-format", *(["-i"] if fix else ["-n", "-Werror"])), native),
         ("ruff format", tool("ruff", "format", "-q", *([] if fix else ["--diff"])), python),
         ("ruff check", tool("ruff", "check", "-q", *(["--fix"] if fix else [])), python),
+        ("fortitude", tool("fortitude", "check", "-q", *(["--fix"] if fix else [])), fortran),
         ("shellcheck", tool("shellcheck", "--external-sources"), shell),
         ("mypy", tool("mypy", "--no-error-summary"), typed),
         ("clang-tidy", clang_tidy.check, ending_in(clang_tidy.SUFFIXES)),

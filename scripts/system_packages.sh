@@ -17,6 +17,7 @@ build  required  libxxhash-dev      header   xxhash.h
 build  required  libyaml-cpp-dev    header   yaml-cpp/yaml.h
 build  required  libzip-dev         header   zip.h
 build  required  nlohmann-json3-dev header   nlohmann/json.hpp
+full   optional  gfortran           program  gfortran
 full   optional  libopenmpi-dev     program  mpicc
 full   optional  openmpi-bin        program  mpirun
 full   required  libgtest-dev       header   gtest/gtest.h

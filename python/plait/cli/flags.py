@@ -11,11 +11,15 @@ import sys
 
 from plait import Error, _paths, _torch_build
 
-_STANDARD = {"c": [], "cxx": ["-std=c++20"]}
+_COMPILE = {
+    "c": [f"-I{_paths.HEADERS}"],
+    "cxx": ["-std=c++20", f"-I{_paths.HEADERS}"],
+    "fortran": [f"-I{_paths.HEADERS / 'fortran'}"],
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("language", choices=_STANDARD)
+    parser.add_argument("language", choices=_COMPILE)
     step = parser.add_mutually_exclusive_group()
     step.add_argument("--compile", action="store_true", help="only the compiler's flags")
     step.add_argument("--link", action="store_true", help="only the linker's flags")
@@ -23,10 +27,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    fortran = arguments.language == "fortran"
+    if fortran and not (_paths.LIBRARIES / "libplait_fortran.a").exists():
+        raise ValueError(
+            "this Plait was built without Fortran; install gfortran 12 or later, then Plait again"
+        )
     flags = []
     if not arguments.link:
-        flags += [*_STANDARD[arguments.language], f"-I{_paths.HEADERS}"]
+        flags += _COMPILE[arguments.language]
     if not arguments.compile:
+        flags += ["-lplait_fortran"] if fortran else []
         flags += [] if arguments.no_torch else _learner_flags()
         flags += [f"-L{_paths.LIBRARIES}", f"-Wl,-rpath,{_paths.LIBRARIES}", "-lplait"]
     print(shlex.join(flags))
