@@ -1,7 +1,15 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(plait VERSION 0.1.0 LANGUAGES C CXX)
 
-set(CMAKE_CXX_STANDARD 20)
+foreach(language C CXX)
+  if(CMAKE_${language}_COMPILER_ID STREQUAL GNU AND CMAKE_${language}_COMPILER_VERSION VERSION_LESS 16)
+    message(FATAL_ERROR "${CMAKE_${language}_COMPILER} is GCC ${CMAKE_${language}_COMPILER_VERSION}, "
+      "but Plait needs GCC 16. Name one in CC and CXX, or take the toolchain of environment.yml.")
+  endif()
+endforeach()
+
+set(CMAKE_C_STANDARD 23)
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)

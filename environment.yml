@@ -6,10 +6,10 @@ channels:
 dependencies:
   - python>=3.11,<3.14
   - pip
-  - c-compiler
-  - cxx-compiler
-  - fortran-compiler
-  - cmake>=3.25
+  - gcc>=16
+  - gxx>=16
+  - gfortran>=16
+  - cmake>=4.4
   - ninja
   - make
   - ccache

@@ -10,7 +10,8 @@ target_link_libraries(plait_internal INTERFACE Threads::Threads)
 
 add_library(plait SHARED)
 add_library(plait::plait ALIAS plait)
-target_compile_features(plait PUBLIC cxx_std_20)
+# The public headers need less than the sources do, because nvcc stops at C++20.
+target_compile_features(plait INTERFACE cxx_std_20)
 target_include_directories(plait PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 # nodelete: the library has threads and fork handlers, so dlclose must leave it in place.

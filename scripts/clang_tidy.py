@@ -61,7 +61,7 @@ def built_units() -> dict[Path, Unit]:
 
 def standalone_unit(file: Path) -> Unit:
     """For a file that the build does not compile, such as a program that a test builds."""
-    language = ("-xc", "-std=c11") if file.suffix in {".c", ".h"} else ("-xc++", "-std=c++20")
+    language = ("-xc", "-std=c23") if file.suffix in {".c", ".h"} else ("-xc++", "-std=c++23")
     folders = (f"-I{ROOT / folder}" for folder in ("include", "src", "tests"))
     flags = (*language, "-Wall", "-Wextra", *folders)
     return Unit(file, os.environ.get("CXX", "c++"), flags, built=False)
@@ -89,6 +89,13 @@ def version() -> str:
     return next(line for line in banner.splitlines() if "version" in line)
 
 
+@functools.cache
+def gcc_folder(compiler: str) -> Path:
+    """Tells clang-tidy whose standard library to read: the system's may be older."""
+    library = subprocess.check_output([compiler, "-print-libgcc-file-name"], text=True)
+    return Path(library.strip()).parent.resolve()
+
+
 def clean_mark(unit: Unit, read: frozenset[Path]) -> Path:
     """The cache entry. It ignores where the checkout lies, so that checkouts share it."""
     settings = [*(folder / ".clang-tidy" for folder in unit.file.parents), Path(__file__).resolve()]
@@ -108,6 +115,7 @@ def findings(unit: Unit) -> str:
     if mark and mark.exists():
         return ""
     command = ["clang-tidy", "--quiet", str(unit.file), "--", *unit.flags]
+    command += [f"--gcc-install-dir={gcc_folder(unit.compiler)}"]
     command += ["-Wno-unknown-warning-option", "-Wno-pragma-once-outside-header"]
     result = subprocess.run(command, cwd=BUILD, capture_output=True, text=True)
     if result.returncode != 0:

@@ -4,8 +4,6 @@
 # Who needs it, its Debian package, and the program, header or Python part that shows it is there.
 # An optional one is installed where that is possible; elsewhere the build goes without.
 readonly SYSTEM_PACKAGES='
-build  required  g++                program  c++
-build  required  cmake              program  cmake
 build  required  ninja-build        program  ninja
 build  optional  ccache             program  ccache
 build  required  python3-venv       python   ensurepip
@@ -35,7 +33,6 @@ python_headers() {
 is_present() {
   local kind=$1 name=$2
   case $kind:$name in
-    program:c++) command -v "${CXX:-c++}" ;;
     program:*) PATH=$PATH:/usr/sbin:/sbin command -v "$name" ;;
     header:*)
       # shellcheck disable=SC2086 # CPPFLAGS holds several words.
@@ -63,16 +60,20 @@ can_be_root() {
 
 # need_system_packages GROUP...
 need_system_packages() {
-  local group need package kind name missing=() required=()
+  local group need package kind name missing=() required=() has_toolchain=true
+  # Debian's own are too old to be worth installing. CMake refuses an old one of either.
+  if ! is_present program "${CXX:-c++}" || ! is_present program cmake; then
+    required=("GCC 16 and cmake 4.4")
+    has_toolchain=false
+  fi
   while read -r group need package kind name; do
     if [[ " $* " == *" $group "* ]] && ! is_present "$kind" "$name"; then
       missing+=("$package")
       [[ $need == optional ]] || required+=("$name ($package)")
     fi
   done < <(grep . <<<"$SYSTEM_PACKAGES")
-  ((${#missing[@]})) || return 0
 
-  if uses_apt; then
+  if ((${#missing[@]})) && $has_toolchain && uses_apt; then
     say "Missing system packages, to be installed with apt-get: ${missing[*]}"
     if can_be_root; then
       as_root apt-get update -qq

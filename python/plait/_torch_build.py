@@ -30,10 +30,10 @@ LEARNER_FOLDERS = ("learn/torch",)
 
 _SOURCES = _paths.TORCH_SOURCES / "src"
 _LAYERS_USED = ("core", "shm", "comm")
-_FLAGS = ("-std=c++20", "-O2", "-fPIC", "-fvisibility=hidden", "-DNDEBUG", "-DUSE_DISTRIBUTED")
+_FLAGS = ("-std=c++23", "-O2", "-fPIC", "-fvisibility=hidden", "-DNDEBUG", "-DUSE_DISTRIBUTED")
 _LIBRARIES = ("-lplait", "-ltorch_python", "-ltorch_cpu", "-lc10", "-pthread")
 _LEARNER = "libplait_torch.so"
-_LEARNER_FLAGS = ("-std=c++20", "-O1", "-fPIC", "-fopenmp", "-DNDEBUG")
+_LEARNER_FLAGS = ("-std=c++23", "-O1", "-fPIC", "-fopenmp", "-DNDEBUG")
 _LEARNER_LIBRARIES = ("-lplait", "-ltorch_cpu", "-lc10", f"-Wl,-z,nodelete,-soname,{_LEARNER}")
 _SHOWN_ERROR_LINES = 30
 
@@ -198,7 +198,7 @@ def _compile(unit: str, arguments: list[str], target: Path) -> None:
     compiler = shlex.split(os.environ.get("CXX") or "c++")
     if not compiler or shutil.which(compiler[0]) is None:
         raise _unavailable(
-            f"found no compiler {shlex.join(compiler)}; install g++ 12 or newer, or set CXX"
+            f"found no compiler {shlex.join(compiler)}; install g++ 16 or newer, or set CXX"
         )
     unfinished = target.with_name(f"unfinished-{os.getpid()}")
     command = [*compiler, f"-I{_paths.HEADERS}", f"-I{_SOURCES}", "-shared", "-xc++", "-"]

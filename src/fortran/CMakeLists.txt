@@ -12,7 +12,7 @@ add_library(plait_fortran STATIC
   batches.f90 calls.f90 codec.f90 groups.f90 models.f90 plait.f90 settings.f90 support.f90 types.f90)
 add_library(plait::fortran ALIAS plait_fortran)
 set(modules ${CMAKE_CURRENT_BINARY_DIR}/modules)
-set_target_properties(plait_fortran PROPERTIES EXPORT_NAME fortran C_STANDARD 11
+set_target_properties(plait_fortran PROPERTIES EXPORT_NAME fortran
   Fortran_MODULE_DIRECTORY ${modules} ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 target_include_directories(plait_fortran SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/binding)
 target_include_directories(plait_fortran INTERFACE

@@ -38,7 +38,7 @@ class Installation:
     def timing_program(self) -> Path:
         words = [
             str(self.prefix / "bin" / "mpicxx"),
-            *("-std=c++20", "-O2", str(_SOURCES / self.peer.main)),
+            *("-std=c++23", "-O2", str(_SOURCES / self.peer.main)),
             *(str(_TIMING_LIBRARY), f"-Wl,-rpath,{_paths.BENCHMARKS}"),
             *(word.replace("{prefix}", str(self.prefix)) for word in self.peer.libraries),
         ]

@@ -13,7 +13,7 @@ from plait import Error, _paths, _torch_build
 
 _COMPILE = {
     "c": [f"-I{_paths.HEADERS}"],
-    "cxx": ["-std=c++20", f"-I{_paths.HEADERS}"],
+    "cxx": ["-std=c++23", f"-I{_paths.HEADERS}"],
     "fortran": [f"-I{_paths.HEADERS / 'fortran'}"],
 }
 

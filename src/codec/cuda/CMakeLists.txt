@@ -3,9 +3,6 @@ if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
   set(CMAKE_CUDA_ARCHITECTURES 80-virtual 90-real CACHE STRING "The GPUs to compile for")
 endif()
 enable_language(CUDA)
-# CMake knows these itself from 3.25.2 on; Debian 12 has 3.25.1.
-set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
-set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
 
 plait_add_plugin(cuda SOURCES plugin.cu)
 # With the static runtime, the plug-in loads on a machine that has no CUDA, and can say so.
