@@ -18,6 +18,8 @@ SUBCOMMANDS = {
     "flags": "print the flags that compile and link a program with Plait",
     "info": "show what this installation holds and how it is set up",
     "inspect": "list the arrays in a compressed file",
+    "plot": "draw the metrics that a learner has logged",
+    "wandb": "follow a learner's log and upload it to Weights & Biases",
 }
 
 _INTERRUPTED = 130
