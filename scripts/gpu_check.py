@@ -78,11 +78,14 @@ def build_for(checks: list[Check], build: Path) -> None:
             install = ["cmake", "--install", str(build), "--prefix", "python/plait", "--component"]
             subprocess.run([*install, component], stdout=subprocess.DEVNULL, check=True)
 
+    layers = {check.source.parent.name for check in checks}
+    components = ["plugins", "torch"] if "learn" in layers else ["plugins"]
     make(["library", "python"], [])
-    # The parts that need torch compile meanwhile.
-    with subprocess.Popen([sys.executable, "-m", "plait", "build"], stdout=subprocess.PIPE) as rest:
-        make(["plugins"], [check.target for check in checks if check.target])
-        rest.communicate()
+    with ThreadPoolExecutor() as meanwhile:
+        if "c10d" in layers:  # If this fails, its tests try again and show why.
+            backend = [sys.executable, "-m", "plait", "build", "backend"]
+            meanwhile.submit(subprocess.run, backend, capture_output=True)
+        make(components, [check.target for check in checks if check.target])
 
 
 def count_tests(report: Path) -> Counter[str]:
