@@ -63,7 +63,7 @@ def test_it_follows_a_growing_log_until_it_is_stopped(tmp_path, offline):
             logs.mkdir()
             write("PLAIT::WANDB: model: net, step: 200, loss: 0.5\n", then="'net loss'")
             (logs / "config_broken.yaml").write_text("a: [")
-            (logs / "config_x.yaml").write_text('optimizer: {rate: 1e-3}\nidentifier: "agent"\n')
+            (logs / "config_x.yaml").write_text('optimizer: {rate:\t1e-3}\nidentifier: "agent"\n')
             write("PLAIT::WANDB: model: net, step: 100, loss: 1.25", then="'agent'")
             write("e-07\r\nPLAIT::WANDB: model: a%2C*b, step: 1, x: nan\n")
             write("PLAIT::WANDB: model: net, step: 3, loss step: 4\n")

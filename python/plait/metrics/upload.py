@@ -15,8 +15,8 @@ from wandb import Error, Run, init
 from plait.metrics.log import Name, printable
 
 
-class _Loader(yaml.SafeLoader):
-    """Reads `1e-3` as a number, as Plait does."""
+class _Loader(yaml.CSafeLoader):
+    """Reads `1e-3` as a number and a tab between words as a space, as Plait does."""
 
 
 _Loader.add_implicit_resolver(

@@ -55,7 +55,7 @@ std::string printable(std::string_view text) {
 
 std::string percent_encoded(std::string_view text, std::string_view reserved) {
   return escaped(
-      text, [&](char c) { return c == '%' || reserved.find(c) != std::string_view::npos; },
+      text, [&](char c) { return c == '%' || reserved.contains(c); },
       [](unsigned byte) { return fmt::format("%{:02X}", byte); });
 }
 

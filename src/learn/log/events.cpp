@@ -25,8 +25,8 @@ enum class Key : std::uint8_t {
   value_simple = (2 << 3) | 5,
 };
 
-/// Under version 1, TensorBoard replaces the steps that a resumed run repeats, tag by tag. Version 2
-/// does so only for all tags at once, though each may count its own steps.
+/// Under version 2, TensorBoard's Python reader drops the steps that a resumed run repeats only for
+/// all tags at once, though each may count its own steps.
 constexpr std::string_view file_version = "brain.Event:1";
 
 constexpr auto crc32c_table = [] {
@@ -63,7 +63,9 @@ std::string sized_field(Key key, std::string_view bytes) {
   return field(key, varint(bytes.size())).append(bytes);
 }
 
-std::chrono::nanoseconds since_1970() { return std::chrono::system_clock::now().time_since_epoch(); }
+std::chrono::nanoseconds since_1970() {
+  return std::chrono::system_clock::now().time_since_epoch();
+}
 
 std::string event_record(const std::string& fields) {
   const double seconds = std::chrono::duration<double>(since_1970()).count();
@@ -89,8 +91,9 @@ void EventFile::add(std::string_view tag, std::int64_t step, double value) {
   flush();
   const std::string scalar =
       sized_field(Key::value_tag, tag) + field(Key::value_simple, fixed(static_cast<float>(value)));
-  unwritten_ = event_record(field(Key::event_step, varint(step)) +
-                            sized_field(Key::event_summary, sized_field(Key::summary_value, scalar)));
+  unwritten_ =
+      event_record(field(Key::event_step, varint(step)) +
+                   sized_field(Key::event_summary, sized_field(Key::summary_value, scalar)));
   flush();
 }
 

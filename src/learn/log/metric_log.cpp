@@ -29,10 +29,18 @@ struct MetricLog::Files {
     try {
       write();
     } catch (const std::exception& error) {
-      if (std::exchange(has_warned, true)) return;
-      print_warning(fmt::format("the log of '{}' will be incomplete: {}. Check PLAIT_LOGDIR and the "
-                                "free space there. This is not reported again.",
-                                name, error.what()));
+      if (!std::exchange(has_warned, true)) warn(error.what());
+    }
+  }
+
+  void warn(const char* reason) const noexcept {
+    try {
+      print_warning(
+          fmt::format("the log of '{}' will be incomplete: {}. Check PLAIT_LOGDIR and the "
+                      "free space there. This is not reported again.",
+                      name, reason));
+    } catch (const std::exception&) {
+      print_warning(reason);
     }
   }
 };
@@ -40,9 +48,10 @@ struct MetricLog::Files {
 MetricLog::MetricLog(const std::string& name, const std::string& configuration) {
   const std::optional<std::filesystem::path> folder = environment_text("PLAIT_LOGDIR");
   if (!folder) {
-    print_warning(fmt::format("'{}' has enable_wandb_hook, but PLAIT_LOGDIR is not set, so its metrics "
-                              "are not logged. Set it to a folder for the log.",
-                              name));
+    print_warning(
+        fmt::format("'{}' has enable_wandb_hook, but PLAIT_LOGDIR is not set, so its metrics "
+                    "are not logged. Set it to a folder for the log.",
+                    name));
     return;
   }
   files_ = std::make_unique<Files>();
@@ -66,8 +75,8 @@ void MetricLog::add(std::string_view subject, std::string_view metric, std::int6
   files_->attempt([&] {
     if (!files_->lines) return;
     const std::string line =
-        fmt::format("PLAIT::WANDB: model: {}, step: {}, {}: {}\n", percent_encoded(subject, ",:"), step,
-                    percent_encoded(metric, ",:"), value);
+        fmt::format("PLAIT::WANDB: model: {}, step: {}, {}: {}\n", percent_encoded(subject, ",:"),
+                    step, percent_encoded(metric, ",:"), value);
     std::string_view rest = line;
     files_->lines->append(rest);
   });
