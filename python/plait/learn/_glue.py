@@ -20,9 +20,9 @@ Config = str | os.PathLike[str] | Mapping[str, Any]
 def runtime() -> int:
     """The address of the learner's runtime."""
     importlib.import_module("torch")  # It loads its libraries in the order that they need.
-    from plait._torch_build import learn_library
+    from plait._torch_build import learner_library
 
-    function = ctypes.CDLL(os.fspath(learn_library())).plait_torch_runtime
+    function = ctypes.CDLL(os.fspath(learner_library())).plait_torch_runtime
     function.restype = ctypes.c_void_p
     return int(function())
 
