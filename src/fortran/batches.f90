@@ -9,8 +9,10 @@ module plait_batches
     plait_input_gradients_multiarg, plait_tensor_list_create, plait_tensor_list_destroy, &
     plait_tensor_list_add_tensor, plait_read_weights, plait_write_weights
 
-  abstract interface
-    function loss_of_arrays(mname, input, label, loss_val, stream) result(res) bind(C)
+  ! No abstract interfaces: gfortran 12 passes no descriptors in a second call through one.
+  interface
+    function plait_train(mname, input, label, loss_val, stream) result(res) &
+      bind(C, name="plait_fortran_train")
       import :: c_char, c_int, c_int64_t
       implicit none (type, external)
       character(len=*, kind=c_char), intent(in) :: mname
@@ -18,10 +20,21 @@ module plait_batches
       type(*), intent(inout) :: loss_val(..)
       integer(c_int64_t), intent(in), optional :: stream
       integer(c_int) :: res
-    end function loss_of_arrays
+    end function plait_train
 
-    function loss_of_lists(mname, inputs, labels, loss_val, extra_loss_args, stream) result(res) &
-      bind(C)
+    function plait_validate(mname, input, label, loss_val, stream) result(res) &
+      bind(C, name="plait_fortran_validate")
+      import :: c_char, c_int, c_int64_t
+      implicit none (type, external)
+      character(len=*, kind=c_char), intent(in) :: mname
+      type(*), intent(in) :: input(..), label(..)
+      type(*), intent(inout) :: loss_val(..)
+      integer(c_int64_t), intent(in), optional :: stream
+      integer(c_int) :: res
+    end function plait_validate
+
+    function plait_train_multiarg(mname, inputs, labels, loss_val, extra_loss_args, stream) &
+      result(res) bind(C, name="plait_fortran_train_lists")
       import :: c_char, c_int, c_int64_t, plait_tensor_list
       implicit none (type, external)
       character(len=*, kind=c_char), intent(in) :: mname
@@ -30,16 +43,20 @@ module plait_batches
       type(plait_tensor_list), intent(in), optional :: extra_loss_args
       integer(c_int64_t), intent(in), optional :: stream
       integer(c_int) :: res
-    end function loss_of_lists
-  end interface
+    end function plait_train_multiarg
 
-  procedure(loss_of_arrays), bind(C, name="plait_fortran_train") :: plait_train
-  procedure(loss_of_arrays), bind(C, name="plait_fortran_validate") :: plait_validate
-  procedure(loss_of_lists), bind(C, name="plait_fortran_train_lists") :: plait_train_multiarg
-  procedure(loss_of_lists), bind(C, name="plait_fortran_validate_lists") :: &
-    plait_validate_multiarg
+    function plait_validate_multiarg(mname, inputs, labels, loss_val, extra_loss_args, stream) &
+      result(res) bind(C, name="plait_fortran_validate_lists")
+      import :: c_char, c_int, c_int64_t, plait_tensor_list
+      implicit none (type, external)
+      character(len=*, kind=c_char), intent(in) :: mname
+      type(plait_tensor_list), intent(in) :: inputs, labels
+      type(*), intent(inout) :: loss_val(..)
+      type(plait_tensor_list), intent(in), optional :: extra_loss_args
+      integer(c_int64_t), intent(in), optional :: stream
+      integer(c_int) :: res
+    end function plait_validate_multiarg
 
-  interface
     function plait_inference(mname, input, output, stream) result(res) &
       bind(C, name="plait_fortran_inference")
       import :: c_char, c_int, c_int64_t

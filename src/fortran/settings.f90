@@ -7,13 +7,6 @@ module plait_settings
     plait_set_cuda_allow_tf32, plait_set_threads, plait_get_threads
 
   abstract interface
-    function set_seed(seed) result(res) bind(C)
-      import :: c_int
-      implicit none (type, external)
-      integer(c_int), value :: seed
-      integer(c_int) :: res
-    end function set_seed
-
     function set_flag(flag) result(res) bind(C)
       import :: c_bool, c_int
       implicit none (type, external)
@@ -22,11 +15,24 @@ module plait_settings
     end function set_flag
   end interface
 
-  procedure(set_seed), bind(C) :: plait_set_manual_seed, plait_set_cuda_manual_seed
   procedure(set_flag), bind(C, name="plait_set_cudnn_benchmark") :: c_set_cudnn_benchmark
   procedure(set_flag), bind(C, name="plait_set_cuda_allow_tf32") :: c_set_cuda_allow_tf32
 
   interface
+    function plait_set_manual_seed(seed) result(res) bind(C)
+      import :: c_int
+      implicit none (type, external)
+      integer(c_int), value :: seed
+      integer(c_int) :: res
+    end function plait_set_manual_seed
+
+    function plait_set_cuda_manual_seed(seed) result(res) bind(C)
+      import :: c_int
+      implicit none (type, external)
+      integer(c_int), value :: seed
+      integer(c_int) :: res
+    end function plait_set_cuda_manual_seed
+
     function plait_set_threads(count) result(res) bind(C)
       import :: c_int
       implicit none (type, external)
