@@ -125,7 +125,8 @@ void on_each_layout(const std::function<void(Index, Index, Index, Index)>& check
   std::vector<Layout> layouts{
       {0, 5, 7, 0},     {4, 0, 7, 0},     {1, 1, 1, 0},    {1, 32, 64, 0},    {32, 64, 8, 0},
       {300, 23, 64, 0}, {270, 64, 1, 0},  {70, 140, 6, 1}, {16, 131, 530, 0}, {3, 530, 256, 0},
-      {40, 530, 12, 0}, {33, 14, 256, 0}, {2, 280, 2, 2},  {1, 270, 600, 1}};
+      {40, 530, 12, 0}, {33, 14, 256, 0}, {2, 280, 2, 2},  {1, 270, 600, 1},  {13, 512, 130, 0},
+      {9, 130, 512, 0}, {20, 530, 2, 1},  {540, 70, 3, 0}, {50, 270, 40, 0}};
   std::minstd_rand random(2);
   for (Index i = 0; i < 40; ++i) {
     const auto up_to = [&](Index most) { return static_cast<Index>(random() % most) + 1; };

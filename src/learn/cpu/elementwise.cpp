@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <type_traits>
 
 #undef HWY_TARGET_INCLUDE
@@ -94,29 +93,6 @@ double distance(std::int64_t size, const Distance& how, const T* output, const T
   return total;
 }
 
-/// The square root to within a unit in the last place, by Newton's method. The instruction would
-/// queue for the divider and triple Adam's time, and the CPUs' own estimates differ in their bits.
-template <class T>
-HWY_INLINE Vector<T> root(Vector<T> x) {
-  using Bits = hwy::MakeUnsigned<T>;
-  constexpr bool is_single = sizeof(T) == 4;
-  // Halving the bits halves the exponent, which gives 1 / sqrt(x) to within 3.5%.
-  constexpr auto origin = static_cast<Bits>(is_single ? 0x5F376000 : 0x5FE6EC0000000000);
-  const Tag<Bits> bits;
-  const auto half_inverse =
-      hn::BitCast(Tag<T>(), hn::Sub(hn::Set(bits, origin - (Bits{1} << (is_single ? 23 : 52))),
-                                    hn::ShiftRight<1>(hn::BitCast(bits, x))));
-  auto half = half_inverse;
-  auto estimate = hn::Mul(x, hn::Add(half, half));
-  PLAIT_UNROLLED for (int step = 0; step < (is_single ? 2 : 3); ++step) {
-    const auto error = hn::NegMulAdd(estimate, half, all<T>(0.5));
-    estimate = hn::MulAdd(estimate, error, estimate);
-    half = hn::MulAdd(half, error, half);
-  }
-  estimate = hn::MulAdd(hn::NegMulAdd(estimate, estimate, x), half, estimate);
-  return hn::IfThenElse(hn::Eq(x, all<T>(std::numeric_limits<double>::infinity())), x, estimate);
-}
-
 template <class T>
 void adam(std::int64_t size, const AdamFactors<T>& factors, T* weights, const T* gradient, T* mean,
           T* square, T* largest_square) {
@@ -136,7 +112,7 @@ void adam(std::int64_t size, const AdamFactors<T>& factors, T* weights, const T*
       v = hn::IfThenElse(hn::Or(hn::Gt(largest, v), hn::IsNaN(largest)), largest, v);
       store(v, largest_square + i, n);
     }
-    const auto ratio = hn::Div(m, hn::MulAdd(all<T>(f.root_scale), root<T>(v), all<T>(f.eps)));
+    const auto ratio = hn::Div(m, hn::MulAdd(all<T>(f.root_scale), hn::Sqrt(v), all<T>(f.eps)));
     store(hn::NegMulAdd(all<T>(f.step_size), ratio, hn::Mul(all<T>(f.kept), w)), weights + i, n);
   });
 }

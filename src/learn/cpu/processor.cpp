@@ -26,10 +26,6 @@ constexpr std::int64_t products_per_task = 1 << 21;
 /// Sums are taken over pieces of this length, and then over those, whoever computed them.
 constexpr std::int64_t piece_length = 1 << 14;
 
-constexpr std::int64_t divide_up(std::int64_t count, std::int64_t by) {
-  return (count + by - 1) / by;
-}
-
 template <class Visit>
 auto with_type(DType dtype, const Visit& visit) {
   if (dtype == DType::float32) return visit(float());
@@ -146,7 +142,7 @@ class CpuProcessor final : public Processor {
          .b = {weights.data, weights.stride},
          .c = {y.data, y.stride},
          .b_is_weights = true,
-         .addend = {biases(dtype, weights), 0},
+         .bias = biases(dtype, weights),
          .relu = relu});
   }
 
@@ -170,7 +166,7 @@ class CpuProcessor final : public Processor {
          .b_is_weights = true,
          .gate = gate.kind,
          .gate_values = {gate.values.data, gate.values.stride},
-         .addend = {add ? dx.data : nullptr, dx.stride}});
+         .add = add});
   }
 
   void weight_gradient(DType dtype, const Matrix& x, const Matrix& dy,

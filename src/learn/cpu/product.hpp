@@ -6,6 +6,10 @@
 
 namespace plait::learn::cpu {
 
+constexpr std::int64_t divide_up(std::int64_t count, std::int64_t by) {
+  return (count + by - 1) / by;
+}
+
 /// Element (i, j) lies `i * row_step + j * column_step` elements from `data`.
 struct Operand {
   void* data = nullptr;
@@ -13,8 +17,8 @@ struct Operand {
   std::int64_t column_step = 1;
 };
 
-/// c = gate(a b) + addend, and then perhaps max(c, 0). `a` has any steps, and one of b's is 1. In
-/// the others, the elements of a row are adjacent.
+/// c = gate(a b + bias), or c += that, and then perhaps max(c, 0). `a` has any steps, and one of
+/// b's is 1. In the others, the elements of a row are adjacent.
 struct Product {
   DType dtype;
   std::int64_t rows;
@@ -23,10 +27,11 @@ struct Product {
   Operand a;
   Operand b;
   Operand c;
-  bool b_is_weights = false;  ///< Or their transpose: aligned, and padded with zeros.
+  bool b_is_weights = false;   ///< Or their transpose: aligned, and padded with zeros.
+  const void* bias = nullptr;  ///< One row, padded like weights.
   Gate::Kind gate = Gate::Kind::open;
   Operand gate_values{};
-  Operand addend{};  ///< May be null, or `c`.
+  bool add = false;
   bool relu = false;
 };
 

@@ -38,35 +38,56 @@ HWY_INLINE Vector<T> load(const T* from) {
   return hn::LoadU(Tag<T>(), from);
 }
 
+#if HWY_MEM_OPS_MIGHT_FAULT && HWY_TARGET != HWY_SCALAR
+// Fewer lanes than a vector has, by halves: a masked access might fault here, and is slow.
+
+template <class D, class T>
+HWY_INLINE hn::Vec<D> load_part(D d, const T* from, std::int64_t count) {
+  if constexpr (constexpr std::int64_t half = hn::MaxLanes(D()) / 2; half == 0) {
+    return hn::Zero(d);
+  } else {
+    const hn::Half<D> dh;
+    const auto rest = load_part(dh, from + (count & half), count);
+    return (count & half) != 0 ? hn::Combine(d, rest, hn::LoadU(dh, from))
+                               : hn::Combine(d, hn::Zero(dh), rest);
+  }
+}
+
+template <class D, class T>
+HWY_INLINE void store_part(D /*d*/, hn::Vec<D> value, T* to, std::int64_t count) {
+  if constexpr (constexpr std::int64_t half = hn::MaxLanes(D()) / 2; half > 0) {
+    const hn::Half<D> dh;
+    auto rest = hn::LowerHalf(dh, value);
+    if ((count & half) != 0) {
+      hn::StoreU(rest, dh, to);
+      rest = hn::UpperHalf(dh, value);
+    }
+    store_part(dh, rest, to + (count & half), count);
+  }
+}
+#else
+template <class D, class T>
+HWY_INLINE hn::Vec<D> load_part(D d, const T* from, std::int64_t count) {
+  return hn::MaskedLoad(hn::FirstN(d, count), d, from);
+}
+
+template <class D, class T>
+HWY_INLINE void store_part(D d, hn::Vec<D> value, T* to, std::int64_t count) {
+  hn::BlendedStore(value, hn::FirstN(d, count), d, to);
+}
+#endif
+
 /// The first `count` lanes, and then zeros.
 template <class T>
 HWY_INLINE Vector<T> load(const T* from, std::int64_t count) {
   if (HWY_LIKELY(lanes<T> == 1 || count == lanes<T>)) return load(from);
-#if HWY_MEM_OPS_MIGHT_FAULT
-  HWY_ALIGN T part[lanes<T>] = {};
-  for (std::int64_t i = 0; i < count; ++i) {
-    part[i] = from[i];
-    asm("");  // Or this becomes a call of memcpy, which costs the caller all its registers.
-  }
-  return load(part);
-#else
-  return hn::MaskedLoad(hn::FirstN(Tag<T>(), count), Tag<T>(), from);
-#endif
+  return load_part(Tag<T>(), from, count);
 }
 
 template <class T>
 HWY_INLINE void store(Vector<T> value, T* to, std::int64_t count = lanes<T>) {
   if (HWY_LIKELY(lanes<T> == 1 || count == lanes<T>)) return hn::StoreU(value, Tag<T>(), to);
-#if HWY_MEM_OPS_MIGHT_FAULT
-  HWY_ALIGN T part[lanes<T>];
-  hn::Store(value, Tag<T>(), part);
-  for (std::int64_t i = 0; i < count; ++i) {
-    to[i] = part[i];
-    asm("");
-  }
-#else
-  hn::BlendedStore(value, hn::FirstN(Tag<T>(), count), Tag<T>(), to);
-#endif
+  store_part(Tag<T>(), value, to, count);
 }
 
 /// Calls `visit(first, count)` for each vector of `size` elements.

@@ -15,8 +15,10 @@ HWY_BEFORE_NAMESPACE();
 namespace plait::learn::cpu::HWY_NAMESPACE {
 
 constexpr bool has_32_registers = HWY_ARCH_X86 ? HWY_TARGET <= HWY_AVX3 : HWY_TARGET < HWY_EMU128;
+constexpr int line_bytes = 64;
 constexpr int tile_rows = 6;
 constexpr int tile_vectors = has_32_registers ? 4 : 2;
+constexpr int tile_bytes = tile_vectors * sizeof(Vector<double>);
 
 template <class T>
 HWY_INLINE T* at(const Operand& matrix, std::int64_t row, std::int64_t column) {
@@ -51,26 +53,44 @@ HWY_INLINE void finish(const Product& p, std::int64_t row, std::int64_t column, 
       sum = hn::Mul(sum, is_factor ? value : relu_slope(value));
     });
   }
-  if (p.addend.data != nullptr) {
-    with(p.addend, [](Vector<T>& sum, const T* from, std::int64_t count)
-                       PLAIT_INLINED { sum = hn::Add(sum, load(from, count)); });
+  if (p.add) {
+    with(p.c, [](Vector<T>& sum, const T* from, std::int64_t count)
+                  PLAIT_INLINED { sum = hn::Add(sum, load(from, count)); });
   }
   if (p.relu) with(p.c, [](Vector<T>& sum, T*, std::int64_t) PLAIT_INLINED { sum = relu(sum); });
   with(p.c, [](Vector<T>& sum, T* to, std::int64_t count) PLAIT_INLINED { store(sum, to, count); });
 }
 
-/// A tile as a sum of outer products. `b` points at its columns, which are whole vectors.
+/// Asks for a line in the second cache. Any address will do.
+HWY_INLINE void fetch(const void* near, std::int64_t bytes_on) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie outside any array.
+  __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(near) + bytes_on), 0,
+                     2);
+}
+
+/// A tile as a sum of outer products. `b` points at its columns, which are whole vectors. The
+/// columns of b that lie `ahead` bytes on are fetched meanwhile.
 template <class T, int Rows, int Vectors>
 HWY_NOINLINE void outer_tile(const Product& p, const T* b, std::int64_t row, std::int64_t column,
-                             std::int64_t last) {
+                             std::int64_t last, std::int64_t ahead) {
   Vector<T> sums[Rows][Vectors];
-  PLAIT_UNROLLED for (int i = 0; i < Rows * Vectors; ++i) sums[i / Vectors][i % Vectors] =
-      all<T>(0);
+  PLAIT_UNROLLED for (int v = 0; v < Vectors; ++v) {
+    const auto* bias = static_cast<const T*>(p.bias);
+    const auto first = bias != nullptr ? load(bias + column + v * lanes<T>) : all<T>(0);
+    PLAIT_UNROLLED for (int r = 0; r < Rows; ++r) sums[r][v] = first;
+  }
+  constexpr int fetched = Rows > 1 && Vectors == tile_vectors ? tile_bytes : 0;
+  const T* c = at<T>(p.c, row, column);
+  PLAIT_UNROLLED for (int r = 0; r < Rows; ++r) {
+    PLAIT_UNROLLED for (int i = 0; i < fetched; i += line_bytes) fetch(c, tile_bytes + i);
+    c += p.c.row_step;
+  }
   const T* a = at<T>(p.a, row, 0);
   const std::int64_t a_row = p.a.row_step;
   const std::int64_t a_step = p.a.column_step;
   const std::int64_t b_step = p.b.row_step;
   for (std::int64_t k = p.depth; k > 0; --k, advance(a, a_step), b += b_step) {
+    PLAIT_UNROLLED for (int i = 0; i < fetched; i += line_bytes) fetch(b, ahead + i);
     Vector<T> right[Vectors];
     PLAIT_UNROLLED for (int v = 0; v < Vectors; ++v) right[v] = load(b + v * lanes<T>);
     PLAIT_UNROLLED for (int r = 0; r < Rows; ++r) {
@@ -95,15 +115,31 @@ HWY_INLINE void unzip([[maybe_unused]] V& first, [[maybe_unused]] V& second) {
 
 template <class T>
 HWY_INLINE void transpose(Vector<T> (&square)[lanes<T>]) {
+#if HWY_TARGET == HWY_AVX2
+  // It has no quick shuffle of two vectors that crosses their halves.
+  const Tag<T> d;
+  PLAIT_UNROLLED for (int apart = lanes<T> / 2; apart > 0; apart /= 2) {
+    PLAIT_UNROLLED for (int i = 0; i < lanes<T>; ++i) {
+      if ((i & apart) != 0) continue;
+      const Vector<T> x = square[i];
+      const Vector<T> y = square[i | apart];
+      const bool halves = apart == lanes<T> / 2;
+      square[i] = halves ? hn::ConcatLowerLower(d, y, x) : hn::InterleaveLower(d, x, y);
+      square[i | apart] = halves ? hn::ConcatUpperUpper(d, y, x) : hn::InterleaveUpper(d, x, y);
+    }
+  }
+#else
   PLAIT_UNROLLED for (int apart = 1; apart < lanes<T>; apart *= 2) {
     PLAIT_UNROLLED for (int i = 0; i < lanes<T>; ++i) {
       if ((i & apart) == 0) unzip(square[i], square[i | apart]);
     }
   }
+#endif
 }
 
-/// Lane j is the dot product of `one` with the j-th of `count` rows that lie `step` apart.
-template <class T>
+/// Lane j is the dot product of `one` with the j-th of `count` rows that lie `step` apart. With
+/// `Padded`, zeros follow those rows.
+template <bool Padded, class T>
 HWY_INLINE Vector<T> dot_products(const T* one, const T* many, std::int64_t step,
                                   std::int64_t count, std::int64_t depth) {
   Vector<T> sums[lanes<T>];
@@ -112,7 +148,7 @@ HWY_INLINE Vector<T> dot_products(const T* one, const T* many, std::int64_t step
     const auto left = load(one + k, length);
     const T* right = many + k;
     PLAIT_UNROLLED for (int j = 0; j < lanes<T>; ++j) {
-      if (j < count) sums[j] = hn::MulAdd(left, load(right, length), sums[j]);
+      if (j < count) sums[j] = hn::MulAdd(left, load(right, Padded ? lanes<T> : length), sums[j]);
       advance(right, step);
     }
   });
