@@ -1,4 +1,5 @@
-# Gives plait::plait, and with a torch at hand plait::torch, which holds the learner.
+# Gives plait::plait, plait::fortran if it was built, and with a torch at hand plait::torch, which
+# holds the learner.
 
 include(${CMAKE_CURRENT_LIST_DIR}/plaitTargets.cmake)
 if(TARGET plait::torch)

@@ -17,8 +17,7 @@ extern "C" {
 
 enum { PLAIT_MAX_LEARN_DIM = 15, PLAIT_MAX_NAME_BYTES = 1024 };
 
-/* Models. Creating a name again replaces its model. `device` is PLAIT_DEVICE_CPU or a CUDA index.
- */
+/* Creating a name again replaces its model. `device` is PLAIT_DEVICE_CPU or a CUDA index. */
 
 plait_result_t plait_create_model(const char* name, const char* config_fname, int device);
 

@@ -22,6 +22,8 @@ target_compile_definitions(plait_fortran PRIVATE PLAIT_NO_MPI)
 target_compile_options(plait_fortran PRIVATE
   $<$<COMPILE_LANG_AND_ID:Fortran,GNU>:-std=f2018 -frecursive -Wall -Wextra -Wno-c-binding-type>)
 target_link_libraries(plait_fortran PUBLIC plait PRIVATE $<BUILD_INTERFACE:plait_internal>)
+# Whether there is a learner is settled where the package is used: see plaitConfig.cmake.
+target_link_libraries(plait_fortran INTERFACE $<TARGET_NAME_IF_EXISTS:plait::torch>)
 
 plait_install(plait_fortran lib library EXPORT plait)
 install(DIRECTORY ${modules}/ DESTINATION include/fortran COMPONENT library)

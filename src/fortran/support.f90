@@ -36,13 +36,14 @@ contains
     terminated = trim(text) // c_null_char
   end function to_c
 
-  function from_c(address) result(text)
+  ! No function: gfortran keeps the length of such a result in a variable that threads share.
+  subroutine from_c(address, text)
     type(c_ptr), intent(in) :: address
-    character(len=:), allocatable :: text
+    character(len=:), allocatable, intent(out) :: text
     character(kind=c_char), pointer :: characters(:)
     call c_f_pointer(address, characters, [strlen(address)])
     text = transfer(characters, repeat(" ", size(characters)))
-  end function from_c
+  end subroutine from_c
 
   ! A timeout as C takes it, where 0 is the default.
   pure function seconds(timeout)

@@ -61,12 +61,12 @@ contains
   ! The message of this thread's latest failure.
   function plait_last_error() result(message)
     character(len=:), allocatable :: message
-    message = from_c(c_last_error())
+    call from_c(c_last_error(), message)
   end function plait_last_error
 
   function plait_version() result(version)
     character(len=:), allocatable :: version
-    version = from_c(c_version())
+    call from_c(c_version(), version)
   end function plait_version
 
 end module plait_types

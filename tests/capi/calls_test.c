@@ -227,3 +227,6 @@ const test_case call_cases[] = {
     {"reduces in shared memory", reduces_in_shared_memory},
     {NULL, NULL},
 };
+
+const case_list case_lists[] = {
+    {call_cases, RANKS}, {codec_cases, RANKS}, {error_cases, RANKS}, {NULL, 0}};

@@ -17,6 +17,14 @@ extern const test_case call_cases[];
 extern const test_case codec_cases[];
 extern const test_case error_cases[];
 
+typedef struct {
+  const test_case* cases;
+  int ranks; /* At most RANKS. */
+} case_list;
+
+/* What a test program runs, ended by an empty list. */
+extern const case_list case_lists[];
+
 /* A barrier that does not use the library. */
 void line_up(void);
 

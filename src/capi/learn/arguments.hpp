@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "capi/barrier.hpp"
+#include "core/standard_arithmetic.hpp"
 #include "learn/log.hpp"
 #include "plait/learn/setup.hpp"
 #include "plait_learn.h"
@@ -15,6 +16,8 @@ namespace plait::capi {
 /// As `guarded`, and prints the message too: solvers often stop on a result code without a word.
 template <class Body>
 plait_result_t reported(const Body& body) {
+  const StandardArithmetic
+      arithmetic;  // Even narrowing a loss to float could trip a solver's trap.
   const plait_result_t result = guarded(body);
   if (result != PLAIT_RESULT_SUCCESS) learn::print_error(plait_last_error());
   return result;
