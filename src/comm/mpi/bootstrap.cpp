@@ -1,3 +1,5 @@
+#include <dlfcn.h>
+
 #include <type_traits>
 
 #include "comm/launch.hpp"
@@ -68,6 +70,23 @@ class MpiBootstrap final : public Bootstrap {
   int size_ = 0;
 };
 
+/// The program's MPI would answer this plug-in's calls, and crash on another MPI's handles.
+void check_same_library() {
+  Dl_info plugin{};
+  dladdr(reinterpret_cast<void*>(&check_same_library), &plugin);
+  const std::unique_ptr<void, int (*)(void*)> self(dlopen(plugin.dli_fname, RTLD_LAZY), dlclose);
+  Dl_info linked{};
+  Dl_info in_use{};
+  if (dladdr(dlsym(self.get(), "PMPI_Init"), &linked) != 0 &&
+      dladdr(dlsym(RTLD_DEFAULT, "PMPI_Init"), &in_use) != 0 &&
+      linked.dli_fbase != in_use.dli_fbase) {
+    fail(ErrorCode::unavailable,
+         "the program uses the MPI in {}, but Plait was built for {}; build Plait again with the "
+         "program's mpicc first on the PATH",
+         in_use.dli_fname, linked.dli_fname);
+  }
+}
+
 MPI_Comm users_communicator(int handle) {
   int started = 0;
   MPI_Initialized(&started);
@@ -90,6 +109,7 @@ MPI_Comm users_communicator(int handle) {
 PLAIT_DEFINE_PLUGIN()
 
 extern "C" Bootstrap* plait_mpi_bootstrap(const int* handle, double timeout_seconds) {
+  check_same_library();
   if (handle == nullptr) ensure_started();
   return new MpiBootstrap(handle != nullptr ? users_communicator(*handle) : MPI_COMM_WORLD,
                           Seconds(timeout_seconds));
