@@ -52,6 +52,7 @@ if(PLAIT_BUILD_PYTHON)
     install(DIRECTORY src/${folder}/ DESTINATION share/plait/src/${folder} COMPONENT python
       FILES_MATCHING REGEX "\\.hpp$|/(learn/torch|capi/learn)/[^/]*\\.cpp$")
   endforeach()
+  install(FILES src/core/standard_arithmetic.hpp DESTINATION share/plait/src/core COMPONENT python)
   install(FILES cmake/exports.map DESTINATION share/plait COMPONENT python)
   install(FILES src/bindings/signals.hpp DESTINATION share/plait/src/bindings COMPONENT python)
 endif()

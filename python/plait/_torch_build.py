@@ -116,7 +116,7 @@ def learner_file(torch: Torch) -> Path:
         return _paths.LIBRARIES / _LEARNER
     # Programs load it with no Python to help, so it holds the paths of the libraries that it needs.
     settings = f"{_LEARNER_FLAGS}{_LEARNER_LIBRARIES}{library}{_paths.LIBRARIES}"
-    folders = [_SOURCES / "learn", _SOURCES / "capi", _paths.HEADERS]
+    folders = [_SOURCES / "learn", _SOURCES / "capi", _SOURCES / "core", _paths.HEADERS]
     return _cache_folder(torch, settings, folders) / _LEARNER
 
 

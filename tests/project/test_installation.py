@@ -68,6 +68,19 @@ def test_the_library_exports_only_its_own_symbols():
     assert [name for name in names.splitlines() if not own.match(name)] == []
 
 
+def test_the_shipped_sources_find_their_headers():
+    sources = _paths.TORCH_SOURCES / "src"
+    pending = set(sources.rglob("*.cpp"))
+    assert sources / "learn/torch/runtime.cpp" in pending
+    seen = set()
+    while pending:
+        seen.add(file := pending.pop())
+        for name in re.findall(r'^#include "(.+)"', file.read_text(), re.MULTILINE):
+            found = {path for top in (sources, _paths.HEADERS) if (path := top / name).exists()}
+            assert found, f"{file} includes {name}, which the package lacks"
+            pending |= found - seen
+
+
 def test_the_library_stays_loaded_after_dlclose():
     program = """if True:
         import _ctypes, sys

@@ -3,7 +3,9 @@
 #include <zip.h>
 
 #include <algorithm>
+#include <ctime>
 #include <memory>
+#include <tuple>
 
 #include "core/fail.hpp"
 #include "learn/runtime.hpp"
@@ -12,7 +14,11 @@ namespace plait::learn {
 namespace {
 
 constexpr std::string_view attachment_folder = "extra/";
+/// torch.export.load decodes all in `extra/` as text, so the state lies elsewhere in its files.
+constexpr const char* exported_state = "data/plait/plait.state";
 constexpr std::uint64_t deflates_best_ratio = 1032;
+/// Equal models give equal files.
+constexpr std::time_t fixed_time = 1'000'000'000;
 
 using Zip = std::unique_ptr<zip_t, decltype(&zip_discard)>;
 
@@ -81,7 +87,37 @@ Archive Archive::read(std::string_view bytes, const std::string& origin) {
     archive.files[name.substr(name.find('/') + 1)] = read_entry(zip.get(), entry, archive);
   }
   archive.kind = kind_of(archive);
+  if (const auto order = archive.files.find("byteorder");
+      order != archive.files.end() && order->second != "little") {
+    fail(ErrorCode::unavailable, "{} was saved on a big-endian machine", origin);
+  }
   return archive;
+}
+
+std::string Archive::write() const {
+  const std::unique_ptr<zip_source_t, decltype(&zip_source_free)> sink(
+      zip_source_buffer_create(nullptr, 0, 0, nullptr), zip_source_free);
+  Zip zip(sink ? zip_open_from_source(sink.get(), ZIP_TRUNCATE, nullptr) : nullptr, zip_discard);
+  const auto expect = [&](bool holds) {
+    if (!holds) fail(ErrorCode::system, "could not make a new {} in memory", origin);
+  };
+  expect(zip != nullptr);
+  zip_source_keep(sink.get());
+  for (const auto& [path, content] : files) {
+    zip_source_t* source = zip_source_buffer(zip.get(), content.data(), content.size(), 0);
+    const zip_int64_t index = zip_file_add(zip.get(), ("archive/" + path).c_str(), source, 0);
+    if (index < 0) zip_source_free(source);
+    expect(index >= 0 && zip_set_file_compression(zip.get(), index, ZIP_CM_STORE, 0) == 0 &&
+           zip_file_set_mtime(zip.get(), index, fixed_time, 0) == 0);
+  }
+  expect(zip_close(zip.get()) == 0);
+  std::ignore = zip.release();
+
+  zip_stat_t whole;
+  expect(zip_source_stat(sink.get(), &whole) == 0 && zip_source_open(sink.get()) == 0);
+  std::string bytes(whole.size, '\0');
+  expect(zip_source_read(sink.get(), bytes.data(), bytes.size()) == std::ssize(bytes));
+  return bytes;
 }
 
 const std::string& Archive::file(const std::string& path) const {
@@ -94,6 +130,7 @@ Attachments Archive::attachments() const {
   Attachments found;
   for (const auto& [path, content] : files) {
     if (path.starts_with(attachment_folder)) found[path.substr(attachment_folder.size())] = content;
+    if (path == exported_state) found[state_attachment] = content;
   }
   return found;
 }
@@ -101,8 +138,10 @@ Attachments Archive::attachments() const {
 void Archive::attach(const Attachments& later) {
   Attachments merged = merge_attachments(attachments(), later);
   std::erase_if(files, [](const auto& file) { return file.first.starts_with(attachment_folder); });
+  files.erase(exported_state);
   for (auto& [name, content] : merged) {
-    files[std::string(attachment_folder) + name] = std::move(content);
+    const bool is_state = name == state_attachment;
+    files[is_state ? exported_state : std::string(attachment_folder) + name] = std::move(content);
   }
 }
 

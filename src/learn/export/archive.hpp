@@ -20,12 +20,14 @@ struct Archive {
   /// Checks every file's checksum.
   static Archive read(std::string_view bytes, const std::string& origin);
 
+  [[nodiscard]] std::string write() const;
+
   /// Throws if it is missing.
   [[nodiscard]] const std::string& file(const std::string& path) const;
 
   [[nodiscard]] Attachments attachments() const;
 
-  /// Plait's earlier attachments go, and the user's stay.
+  /// For an exported program. Plait's earlier attachments go, and the user's stay.
   void attach(const Attachments& attachments);
 
   [[noreturn]] void refuse_damaged(std::string_view reason) const;

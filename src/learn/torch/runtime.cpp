@@ -8,7 +8,13 @@
 
 #include "learn/cpu/processor.hpp"
 #include "learn/export/archive.hpp"
+#include "learn/export/loss.hpp"
+#include "learn/export/program.hpp"
 #include "learn/messages.hpp"
+#include "learn/store/files.hpp"
+#include "learn/torch/compiled.hpp"
+#include "learn/torch/exported.hpp"
+#include "learn/torch/network.hpp"
 #include "learn/torch/scope.hpp"
 #include "learn/torch/script.hpp"
 #include "learn/torch/tensors.hpp"
@@ -41,6 +47,34 @@ void seed_generator(at::Generator generator, std::uint64_t seed) {
   generator.set_current_seed(seed);
 }
 
+std::unique_ptr<Function> open_function(Archive archive, std::string_view bytes, at::Device device) {
+  switch (archive.kind) {
+    case Archive::Kind::torchscript:
+      return open_script(bytes, archive, device);
+    case Archive::Kind::exported:
+      return open_exported(std::move(archive), device);
+    case Archive::Kind::compiled:
+      return open_compiled(archive, device);
+    default:
+      refuse(archive.origin + " is from torch.save, which stores no graph; save the module with " +
+             "torch.export.save, or give a state dict to load_model");
+  }
+}
+
+Records read_tensors_in(const Archive& archive, std::string_view bytes) {
+  switch (archive.kind) {
+    case Archive::Kind::torchscript:
+      return read_script_tensors(bytes);
+    case Archive::Kind::exported:
+      return read_all(Program::read(archive).state(), archive);
+    case Archive::Kind::pickled:
+      return read_all(find_state_dict(archive), archive);
+    default:
+      refuse(archive.origin + " is an AOTInductor package, whose weights cannot be read; name it " +
+             "as the model's filename in the configuration");
+  }
+}
+
 class TorchRuntime final : public Runtime {
  public:
   Processor& processor(Device device) override {
@@ -51,12 +85,12 @@ class TorchRuntime final : public Runtime {
     return *cpu_;
   }
 
-  OpenedNetwork open_network(const std::filesystem::path& file, Device /*device*/) override {
-    throw Error(ErrorCode::unavailable, file.string() + ": only built-in networks are available");
+  OpenedNetwork open_network(const std::filesystem::path& file, Device device) override {
+    return open(file, device, Role::network);
   }
 
-  std::unique_ptr<Loss> open_loss(const std::filesystem::path& file, Device /*device*/) override {
-    throw Error(ErrorCode::unavailable, file.string() + ": only built-in losses are available");
+  std::unique_ptr<Loss> open_loss(const std::filesystem::path& file, Device device) override {
+    return loss_from(open(file, device, Role::loss).network, file.string(), processor(device));
   }
 
   std::string write_parameters(const Records& tensors, const Attachments& attachments) override {
@@ -67,7 +101,7 @@ class TorchRuntime final : public Runtime {
   SavedModel read_model(std::string_view bytes, const std::string& origin) override {
     return with_torch(ErrorCode::corrupt_data, "could not read " + origin, [&] {
       const Archive archive = Archive::read(bytes, origin);
-      return SavedModel{read_script_tensors(bytes), archive.attachments()};
+      return SavedModel{read_tensors_in(archive, bytes), archive.attachments()};
     });
   }
 
@@ -119,6 +153,19 @@ class TorchRuntime final : public Runtime {
   }
 
  private:
+  OpenedNetwork open(const std::filesystem::path& file, Device device, Role role) {
+    Processor& arithmetic = processor(device);
+    const std::string origin = file.string();
+    const FileBytes mapped = map_file(file);
+    return with_torch(ErrorCode::corrupt_data, "could not open " + origin, [&] {
+      Archive archive = Archive::read(mapped.bytes, origin);
+      Attachments attachments = archive.attachments();
+      auto function = open_function(std::move(archive), mapped.bytes, torch_device(device));
+      return OpenedNetwork{make_network(std::move(function), origin, role, *this, arithmetic),
+                           std::move(attachments)};
+    });
+  }
+
   OpenMpTeam team_;
   std::unique_ptr<Processor> cpu_ = cpu::make_processor(team_);
 };

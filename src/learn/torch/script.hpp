@@ -1,9 +1,11 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 
-#include "learn/network.hpp"
+#include "learn/export/archive.hpp"
+#include "learn/torch/function.hpp"
 
 namespace plait::learn {
 
@@ -11,5 +13,9 @@ namespace plait::learn {
 std::string write_script_parameters(const Records& tensors, const Attachments& attachments);
 
 Records read_script_tensors(std::string_view bytes);
+
+/// `archive` is what `bytes` holds.
+std::unique_ptr<Function> open_script(std::string_view bytes, const Archive& archive,
+                                      at::Device device);
 
 }  // namespace plait::learn
