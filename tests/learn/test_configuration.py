@@ -96,6 +96,9 @@ def test_utf_16_is_read(check):
         ("[4, 8, 2]", "4, 8, 2", 7, "[brackets]"),
         ("  type: mse", "  type:mse", 8, "a space after the colon"),
         ("    T_max", "\tT_max", 17, "indented with a tab"),
+        ("type: mse", "type:\xa0mse", 9, "no-break space"),
+        ("\n", "\r", 1, "bare carriage return"),
+        ("general:", "```yaml\ngeneral:", 1, "fence of Markdown"),
         ("loss:", "---\nloss:", 9, "a second document"),
     ],
 )

@@ -1,4 +1,4 @@
-"""What the compiled `Model` and `Agent` ask of Python: libtorch, and arrays that are not NumPy's."""
+"""What the compiled `Model` and `Agent` ask of Python: libtorch, and other libraries' arrays."""
 
 import ctypes
 import functools

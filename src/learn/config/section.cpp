@@ -45,8 +45,13 @@ Section::Section(const std::string& origin, const Yaml& node, std::string path, 
     : origin_(origin), node_(node), path_(std::move(path)), line_(line), depth_(depth) {}
 
 std::string Section::read(const Source& source, const Body& body) {
-  const Yaml::Pointer root = parse_yaml(source);
-  return Section(source.origin, *root, "", root->line, 0).run(body);
+  try {
+    const Yaml::Pointer root = parse_yaml(source);
+    return Section(source.origin, *root, "", root->line, 0).run(body);
+  } catch (const Error&) {
+    refuse_likely_cause(source);
+    throw;
+  }
 }
 
 std::string Section::run(const Body& body) {

@@ -109,18 +109,6 @@ class TreeBuilder : public YAML::EventHandler {
   std::size_t merged_keys_ = 0;
 };
 
-/// The parser's own words seldom name this common cause.
-void refuse_tabs(const Source& source) {
-  std::istringstream lines(source.text);
-  std::string line;
-  for (int number = 1; std::getline(lines, line); ++number) {
-    const std::size_t start = line.find_first_not_of(" \t\r");
-    if (start != std::string::npos && line[start] != '#' && line.find('\t') < start) {
-      refuse_line(source.origin, number, "this line is indented with a tab; YAML needs spaces");
-    }
-  }
-}
-
 }  // namespace
 
 Source Source::file(const std::filesystem::path& path) {
@@ -150,7 +138,6 @@ Yaml::Pointer parse_yaml(const Source& source) {
     parser.HandleNextDocument(first);
     parser.HandleNextDocument(second);
   } catch (const YAML::Exception& error) {
-    refuse_tabs(source);
     refuse_line(source.origin, error.mark.line + 1, "this is no valid YAML: " + error.msg);
   }
   if (second.root->kind != Yaml::Kind::null) {
@@ -158,6 +145,24 @@ Yaml::Pointer parse_yaml(const Source& source) {
                 "a second document starts here; remove the --- or ... above it");
   }
   return first.root;
+}
+
+void refuse_likely_cause(const Source& source) {
+  std::istringstream lines(source.text);
+  std::string line;
+  for (int number = 1; std::getline(lines, line); ++number) {
+    const auto check = [&](bool is_found, std::string_view problem) {
+      if (is_found) refuse_line(source.origin, number, problem);
+    };
+    check(line.substr(0, line.find_last_not_of('\r')).contains('\r') && !line.contains('\0'),
+          "lines end in a bare carriage return; save the file with LF or CRLF");
+    line.resize(std::min(line.size(), line.find('#')));
+    const std::size_t start = line.find_first_not_of(" \t\r");
+    if (start == std::string::npos) continue;
+    check(line.find('\t') < start, "this line is indented with a tab; YAML needs spaces");
+    check(line.contains("\u00A0"), "this line has a no-break space; type an ordinary one");
+    check(line.starts_with("```"), "this is a fence of Markdown; remove it");
+  }
 }
 
 std::string yaml_string(const std::string& text) {

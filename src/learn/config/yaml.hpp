@@ -24,6 +24,9 @@ inline constexpr std::size_t max_configuration_bytes = std::size_t{4} << 20;
 
 Yaml::Pointer parse_yaml(const Source& source);
 
+/// For a file that was refused: throws if it has a common slip that no other message would name.
+void refuse_likely_cause(const Source& source);
+
 /// Quoted, if YAML needs that.
 std::string yaml_string(const std::string& text);
 
