@@ -143,8 +143,7 @@ TEST_F(Log, TheCopyMeansTheSameInEveryStyle) {
   const std::string name = "no\" # [x";
   for (const std::string original : {
            "a: 1\nb: [2, 3]  # no newline",
-           "\xef\xbb\xbf"
-           "a: 1\r\nb:\r\n  - 2\r\n",
+           "\ufeffa: 1\r\nb:\r\n  - 2\r\n",
            R"({"a": {"b": "null", "c": null, "d": "x: y\n"}, "e": [1e-3, ""]})",
            "%YAML 1.2\n---\na: 1\n...\n",
            "---\na: 1\n---\n",
