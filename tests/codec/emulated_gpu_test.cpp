@@ -1,6 +1,10 @@
 // The real GPU kernels, run on host memory by the emulator in fibers.cpp.
 
+#include <algorithm>
 #include <cstring>
+#include <random>
+#include <tuple>
+#include <vector>
 
 #include "codec/fibers.hpp"
 #include "codec/gpu/backend.hpp"
@@ -65,6 +69,26 @@ class EmulatedGpu final : public Gpu {
 
 INSTANTIATE_TEST_SUITE_P(Emulated, GpuSuite,
                          testing::Values(GpuKind{std::make_unique<EmulatedGpu>, 1}));
+
+TEST(GpuTiles, FindTheBoxesOfArraysTooLargeToEmulate) {
+  for (unsigned seed = 0; seed < 2000; ++seed) {
+    std::mt19937_64 random(seed);
+    std::vector<std::int64_t> shape;
+    for (std::int64_t room = std::int64_t{1} << 39; shape.size() < 3; room /= shape.back()) {
+      shape.push_back(1 + static_cast<std::int64_t>(random() % room >> random() % 39));
+    }
+    std::ranges::shuffle(shape, random);
+    const codec::Field field(shape, codec::choose_tiling(shape));
+    const codec::gpu::Tiles tiles(field);
+    const auto count = static_cast<codec::Word>(field.chunks());
+    for (const codec::Word chunk : {count - 1, static_cast<codec::Word>(random() % count)}) {
+      const auto parts = [](const codec::Box& box) {
+        return std::tuple(box.first, box.width, box.height, box.depth);
+      };
+      ASSERT_EQ(parts(tiles.box(chunk)), parts(field.box(chunk))) << seed;
+    }
+  }
+}
 
 }  // namespace
 }  // namespace plait::test

@@ -209,6 +209,8 @@ void shared_atomic_or(Word* word, Word bits) { *word |= bits; }
 void publish(std::uint64_t* place, std::uint64_t value) { *place = value; }
 std::uint64_t observe(const std::uint64_t* place) { return *place; }
 
+Word select_bits(Word mask, Word ones, Word zeros) { return (ones & mask) | (zeros & ~mask); }
+
 Word permute_bytes(Word low, Word high, Word selector) {
   Word result = 0;
   for (int i = 0; i < 4; ++i) {

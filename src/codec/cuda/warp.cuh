@@ -41,6 +41,25 @@ PLAIT_KERNEL_CODE std::uint64_t observe(const std::uint64_t* place) {
   return value;
 }
 
+// The compiler splits a plain assignment of four values into four stores.
+template <class Bits>
+PLAIT_KERNEL_CODE void store_four(Bits* place, Bits first, Bits second, Bits third, Bits fourth) {
+  if constexpr (sizeof(Bits) == 2) {
+    __stwb(reinterpret_cast<ushort4*>(place), {first, second, third, fourth});
+  } else if constexpr (sizeof(Bits) == 4) {
+    __stwb(reinterpret_cast<uint4*>(place), {first, second, third, fourth});
+  } else {
+    __stwb(reinterpret_cast<ulonglong2*>(place), {first, second});
+    __stwb(reinterpret_cast<ulonglong2*>(place) + 1, {third, fourth});
+  }
+}
+
+// With a constant mask, the compiler makes two instructions of the plain expression.
+PLAIT_KERNEL_CODE Word select_bits(Word mask, Word ones, Word zeros) {
+  Word bits;
+  asm("lop3.b32 %0, %1, %2, %3, 0xCA;" : "=r"(bits) : "r"(mask), "r"(ones), "r"(zeros));
+  return bits;
+}
 PLAIT_KERNEL_CODE Word permute_bytes(Word low, Word high, Word selector) {
   return __byte_perm(low, high, selector);
 }

@@ -15,8 +15,9 @@ inline constexpr int block_threads = tile_groups;
 inline constexpr int warp_lanes = 32;
 inline constexpr int block_warps = block_threads / warp_lanes;
 
-/// The passes that the block needs over a tile, when each thread takes four values.
-inline constexpr int quad_passes = tile_values / (4 * block_threads);
+/// In one pass over a tile, each thread takes four values.
+inline constexpr int pass_values = 4 * block_threads;
+inline constexpr int quad_passes = tile_values / pass_values;
 
 using Group = std::array<Word, group_values>;
 
@@ -29,35 +30,41 @@ using Quad = Four<Word>;
 PLAIT_KERNEL_CODE Quad operator+(Quad a, Quad b) {
   return {{a.at[0] + b.at[0], a.at[1] + b.at[1], a.at[2] + b.at[2], a.at[3] + b.at[3]}};
 }
-PLAIT_KERNEL_CODE Quad operator-(Quad a, Quad b) {
-  return {{a.at[0] - b.at[0], a.at[1] - b.at[1], a.at[2] - b.at[2], a.at[3] - b.at[3]}};
-}
-
-/// A block's shared memory.
-struct Shared {
-  /// Four spare words after each group keep both kinds of access free of bank conflicts.
-  static constexpr int capacity = tile_groups * (group_values + 4);
-  static_assert(capacity >= max_groups_words);
-
-  /// Holds the tile's codes at one time and the coded groups at another.
-  alignas(16) Word words[capacity];
-  Word per_thread[block_threads];
-  std::uint64_t per_warp[block_warps];
-  Word costs[block_warps][predictor_count];
-  Word mode_limits[block_warps][2];
-  std::uint64_t chunk_start;
-
-  PLAIT_KERNEL_CODE Word& code(int position) {
-    return words[position + (position >> group_bits << 2)];
-  }
-  PLAIT_KERNEL_CODE Quad& quad(int position) { return reinterpret_cast<Quad&>(code(position)); }
-};
 
 PLAIT_KERNEL_CODE int lane_index() { return thread_index() & (warp_lanes - 1); }
 PLAIT_KERNEL_CODE int warp_index() { return thread_index() >> 5; }
 
 /// The position of the thread's own group.
 PLAIT_KERNEL_CODE int group_position() { return thread_index() << group_bits; }
+
+/// The position of the thread's four values in a pass.
+PLAIT_KERNEL_CODE int quad_position(int pass) { return pass_values * pass + 4 * thread_index(); }
+
+/// A block's shared memory.
+struct Shared {
+  /// Four spare words after each group keep both kinds of access free of bank conflicts.
+  static constexpr int padded(int position) { return position + (position >> group_bits << 2); }
+  static constexpr int capacity = tile_groups * (group_values + 4);
+  static_assert(capacity >= max_groups_words);
+
+  /// Holds the tile's codes at one time and the coded groups at another.
+  alignas(16) Word words[capacity];
+  Word per_thread[2][block_threads];
+  std::uint64_t per_warp[block_warps];
+  Word costs[predictor_count];
+  Word mode_limits[block_warps][2];
+  std::uint64_t chunk_start;
+
+  PLAIT_KERNEL_CODE Word& code(int position) { return words[padded(position)]; }
+
+  /// The codes from `position` to the end of its group.
+  PLAIT_KERNEL_CODE Quad* quads(int position) { return reinterpret_cast<Quad*>(&code(position)); }
+
+  PLAIT_KERNEL_CODE Quad& own_quad(int pass) {
+    return quads(quad_position(0))[padded(pass_values * pass) / 4];
+  }
+  PLAIT_KERNEL_CODE Quad& spare(int group) { return quads(group << group_bits)[group_values / 4]; }
+};
 
 struct Scan {
   std::uint64_t before;  ///< The sum over the threads before this one.

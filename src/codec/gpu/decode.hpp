@@ -20,6 +20,7 @@ struct DecodeJob {
   std::int64_t first;
   std::int64_t count;
   std::uint64_t* damaged;  ///< Set to one more than the number of some damaged chunk.
+  Tiles tiles{plan.field};
 };
 
 /// Decodes chunk number `first_chunk + block_index()`. No size or position from the stream is used
@@ -31,8 +32,8 @@ class ChunkDecoder {
       : job_(job),
         shared_(shared),
         chunk_(job.first_chunk + block_index()),
-        view_{job.plan.field,
-              job.plan.field.box(chunk_),
+        view_{job.tiles,
+              job.tiles.box(chunk_),
               {static_cast<Bits*>(job.out), job.first, job.first + job.count}} {}
 
   PLAIT_KERNEL_CODE void run() {
@@ -92,7 +93,7 @@ class ChunkDecoder {
     PLAIT_UNROLL
     for (Word& folded : group) folded = unfold_sign(folded);
     sync_block();
-    const Tile tile = view_.field.tile;
+    const Tile tile = view_.tile();
     if (!view_.box.whole()) unpack_box(shared_, tile, view_.box, group);
     undo_prediction(shared_, tile, parts.descriptor.predictor, group);
     const Plan& plan = job_.plan;
@@ -178,21 +179,32 @@ class ChunkDecoder {
     if (view_.window.holds(element)) view_.window[element] = bits;
   }
 
+  /// The warps share out the runs. A lane reads one, and writes it too if it is a single value.
+  /// The whole warp writes each longer one.
   PLAIT_KERNEL_CODE bool write_runs(const Word* runs, int count) const {
-    for (std::int64_t i = thread_index(); i < count; i += block_threads) {
-      const Word head = runs[i * run_size];
-      const Bits bits = packed_value(runs + i * run_size + 1, 0);
-      if (!is_valid_run(view_.field.tile, view_.box, head)) return false;
+    bool valid = true;
+    for (int first = warp_index(); first < count; first += block_threads) {
+      const std::int64_t i = first + lane_index() * block_warps;
+      const Word head = i < count ? runs[i * run_size] : 0;
+      const Bits bits = i < count ? packed_value(runs + i * run_size + 1, 0) : 0;
+      const int length = is_valid_run(view_.tile(), view_.box, head) ? run_length(head) : 0;
+      valid = valid && (i >= count || length > 0);
       const std::int64_t element = view_.element(run_position(head));
-      for (int lane = 0; lane < run_length(head); ++lane) put(element + lane, bits);
+      if (length == 1) put(element, bits);
+      for (Word longer = warp_ballot(length > 1); longer != 0; longer &= longer - 1) {
+        const int reader = trailing_zeros(longer);
+        const auto start = static_cast<std::int64_t>(warp_broadcast(element, reader));
+        const auto value = static_cast<Bits>(warp_broadcast(bits, reader));
+        if (lane_index() < static_cast<int>(warp_broadcast(length, reader))) {
+          put(start + lane_index(), value);
+        }
+      }
     }
-    return true;
+    return valid;
   }
 
   PLAIT_KERNEL_CODE void copy_verbatim() const {
-    for (int place = thread_index(); place < view_.box.count(); place += block_threads) {
-      put(view_.packed_element(place), packed_value(words_, place));
-    }
+    scatter_tile(shared_, view_, [&](int, int place) { return packed_value(words_, place); });
   }
 
   const DecodeJob& job_;

@@ -19,6 +19,7 @@ struct EncodeJob {
   std::int64_t count;
   std::uint64_t* index;  ///< All zero. The chunks go after it.
   std::uint64_t* total_words;
+  Tiles tiles{plan.field};
 };
 
 /// Writes words of a chunk in any order, and keeps the thread's share of the checksum.
@@ -82,8 +83,8 @@ class ChunkEncoder {
   PLAIT_KERNEL_CODE ChunkEncoder(const EncodeJob& job, Shared& shared)
       : job_(job),
         shared_(shared),
-        view_{job.plan.field,
-              job.plan.field.box(block_index()),
+        view_{job.tiles,
+              job.tiles.box(block_index()),
               {static_cast<const Bits*>(job.values), 0, job.count}} {}
 
   PLAIT_KERNEL_CODE void run() {
@@ -91,7 +92,7 @@ class ChunkEncoder {
     Group group;
     predict(group);
     GroupCode code = code_group<level>(group);
-    for_each_own_run([&](int, int, Bits) { ++code.sizes.runs; });
+    code.sizes.runs = count_ones(misses_.run_heads());
     measure(code);
 
     const int coded = groups_words() + total_.runs * run_size + descriptor_.trailer_words();
@@ -121,36 +122,26 @@ class ChunkEncoder {
 
   PLAIT_KERNEL_CODE void quantize() {
     const Plan& plan = job_.plan;
-    // A loop, so that the kernel holds the long code of a pass over the tile only once.
-    for (;;) {
-      misses_ =
-          quantize_tile<E>(shared_, view_, descriptor_.binary_grid ? plan.binary_grid : plan.grid);
-      if (!sync_block_any(misses_ != 0)) return;
-      if (descriptor_.binary_grid || plan.binary_grid.step == plan.grid.step) break;
-      const Word near_misses = block_sum(shared_, count_near_misses(shared_, misses_));
-      if (!prefers_binary_grid(static_cast<int>(near_misses), view_.box.count())) break;
-      descriptor_.binary_grid = true;
+    misses_ = quantize_tile<E>(shared_, view_, plan.grid);
+    if (!sync_block_any(misses_.all != 0)) return;
+    if (plan.binary_grid.step != plan.grid.step) {
+      const Word near_misses = block_sum(shared_, count_near_misses(shared_, misses_.all));
+      descriptor_.binary_grid =
+          prefers_binary_grid(static_cast<int>(near_misses), view_.box.count());
     }
+    if (descriptor_.binary_grid) misses_ = quantize_tile<E>(shared_, view_, plan.binary_grid);
     misses_ = misses_of_group(shared_, misses_);
   }
 
   PLAIT_KERNEL_CODE void predict(Group& group) {
-    const Neighbours codes{shared_, view_.field.tile, origin_for(shared_.code(0))};
+    const Neighbours codes{shared_, view_.tile(), origin_for(shared_.code(0))};
     descriptor_.predictor = choose_predictor<level>(codes, view_.box);
     descriptor_.has_origin = descriptor_.predictor != 0 && codes.origin != 0;
     origin_ = codes.origin;
     load_residuals(codes, descriptor_.predictor, group);
-    if (!view_.box.whole()) pack_box(shared_, view_.field.tile, view_.box, group);
+    if (!view_.box.whole()) pack_box(shared_, view_.tile(), view_.box, group);
     PLAIT_UNROLL
     for (Word& residual : group) residual = fold_sign(residual);
-  }
-
-  template <class Emit>
-  PLAIT_KERNEL_CODE void for_each_own_run(Emit emit) const {
-    const auto bits_at = [&](int lane) {
-      return view_.window[view_.element(group_position()) + lane];
-    };
-    for_each_run(misses_, bits_at, emit);
   }
 
   /// After its barrier no thread needs the tile's codes any more.
@@ -225,27 +216,48 @@ class ChunkEncoder {
     const int staged = groups_words();
     for (int i = thread_index(); i < staged; i += block_threads) out.put(i, shared_.words[i]);
     int next = staged + before_.runs * run_size;
-    for_each_own_run([&](int lane, int length, std::uint64_t bits) {
+    for (Word heads = misses_.run_heads(); heads != 0; heads &= heads - 1) {
+      const int lane = trailing_zeros(heads);
+      const int length = 1 + trailing_zeros(~(misses_.repeats >> lane >> 1));
+      const std::uint64_t bits = view_.window[view_.element(group_position()) + lane];
       out.put(next++, run_head(group_position() + lane, length));
       out.put(next++, static_cast<Word>(bits));
       if (sizeof(Bits) == 8) out.put(next++, static_cast<Word>(bits >> 32));
-    });
+    }
     if (thread_index() != 0) return;
     if (descriptor_.has_runs) out.put(words - descriptor_.trailer_words(), total_.runs);
     if (descriptor_.has_origin) out.put(words - 2, origin_);
   }
 
-  PLAIT_KERNEL_CODE void write_verbatim(ChunkWriter& out, int words) const {
+  /// Word number `i` of the box's values, when those are packed and followed by zeros.
+  [[nodiscard]] PLAIT_KERNEL_CODE Word verbatim_word(int i) const {
     const auto value = [&](int place) -> std::uint64_t {
       return place < view_.box.count() ? view_.window[view_.packed_element(place)] : 0;
     };
-    for (int i = thread_index(); i < words - 1; i += block_threads) {
-      if constexpr (sizeof(Bits) == 2) {
-        out.put(i, static_cast<Word>(value(2 * i) | value(2 * i + 1) << 16));
-      } else {
-        constexpr int parts = sizeof(Bits) / 4;
-        out.put(i, static_cast<Word>(value(i / parts) >> (i % parts * 32)));
+    if constexpr (sizeof(Bits) == 2) {
+      return static_cast<Word>(value(2 * i) | value(2 * i + 1) << 16);
+    } else {
+      constexpr int parts = sizeof(Bits) / 4;
+      return static_cast<Word>(value(i / parts) >> (i % parts * 32));
+    }
+  }
+
+  PLAIT_KERNEL_CODE void write_verbatim(ChunkWriter& out, int words) const {
+    if (!view_.moves_in_fours()) {
+      for (int i = thread_index(); i < words - 1; i += block_threads) out.put(i, verbatim_word(i));
+      return;
+    }
+    for (int first = thread_index(); first < words - 1;
+         first += accesses_in_flight * block_threads) {
+      Word loaded[accesses_in_flight];
+      PLAIT_UNROLL
+      for (int i = 0; i < accesses_in_flight; ++i) {
+        const int byte = 4 * (first + i * block_threads);
+        const Bits& value = view_.window[view_.element(byte / int{sizeof(Bits)})];
+        loaded[i] = reinterpret_cast<const Word*>(&value)[byte % sizeof(Bits) / 4];
       }
+      PLAIT_UNROLL
+      for (int i = 0; i < accesses_in_flight; ++i) out.put(first + i * block_threads, loaded[i]);
     }
   }
 
@@ -254,7 +266,7 @@ class ChunkEncoder {
   TileView<const Bits> view_;
   Descriptor descriptor_;
   Word origin_ = 0;
-  Word misses_ = 0;
+  Misses misses_;
   Sizes before_;
   Sizes total_;
 };

@@ -21,8 +21,8 @@ PLAIT_KERNEL_CODE void transpose_bits(Octet& words) {
       if ((i & distance) != 0) continue;
       const Word low = words[i];
       const Word high = words[i + distance];
-      words[i] = (low & kept) | (high << distance & ~kept);
-      words[i + distance] = (low >> distance & kept) | (high & ~kept);
+      words[i] = select_bits(kept, low, high << distance);
+      words[i + distance] = select_bits(kept, low >> distance, high);
     }
   }
 }

@@ -9,26 +9,50 @@
 
 namespace plait::codec::gpu {
 
-/// Reads codes around a position, with `origin` standing in for those outside the tile.
+/// A tile's codes, with `origin` standing in for those outside it.
 struct Neighbours {
   Shared& shared;
   Tile tile;
   Word origin;
 
-  [[nodiscard]] PLAIT_KERNEL_CODE Quad at(int position, bool inside) const {
-    return inside ? shared.quad(position) : Quad{{origin, origin, origin, origin}};
+  /// Up to a group's codes from `position` on, less what y and z predict of them.
+  template <std::size_t count>
+  PLAIT_KERNEL_CODE void across(int position, int predictor, std::array<Word, count>& rest) const {
+    const Word* here = &shared.code(position);
+    const auto add = [&](const Word* codes, Word sign) {
+      PLAIT_UNROLL
+      for (std::size_t i = 0; i < count; i += 4) {
+        if constexpr (count == 1) {
+          rest[0] += sign * *codes;
+        } else {
+          const Quad quad = reinterpret_cast<const Quad&>(codes[i]);
+          PLAIT_UNROLL
+          for (int j = 0; j < 4; ++j) rest[i + j] += sign * quad.at[j];
+        }
+      }
+    };
+    constexpr Word plus = 1;
+    constexpr Word minus = 0 - plus;
+    rest = {};
+    add(here, plus);
+    if (predictor <= along_x) return;
+    // Where one neighbour is there, the origins that stand in for the others cancel.
+    const Point point = tile.point(position);
+    const bool has_y = (predictor & along_y) != 0 && point.y > 0;
+    const bool has_z = (predictor & along_z) != 0 && point.z > 0;
+    if (has_y) add(here - Shared::padded(tile.width()), minus);
+    if (has_z) add(here - Shared::padded(tile.area()), minus);
+    if (has_y && has_z) add(here - Shared::padded(tile.width() + tile.area()), plus);
+    if (has_y || has_z) return;
+    PLAIT_UNROLL
+    for (Word& code : rest) code -= origin;
   }
 
-  /// The four codes at `position` of the row at `row`, less what y and z predict of them.
-  [[nodiscard]] PLAIT_KERNEL_CODE Quad across(int position, Point row, bool inside,
-                                              int predictor) const {
-    Quad rest = at(position, inside);
-    if ((predictor & along_y) != 0) rest = rest - at(position - tile.width(), inside && row.y > 0);
-    if ((predictor & along_z) != 0) rest = rest - at(position - tile.area(), inside && row.z > 0);
-    if ((predictor & along_y) != 0 && (predictor & along_z) != 0) {
-      rest = rest + at(position - tile.width() - tile.area(), inside && row.y > 0 && row.z > 0);
-    }
-    return rest;
+  /// Likewise for the one code to the left of `position`.
+  [[nodiscard]] PLAIT_KERNEL_CODE Word left_of(int position, int predictor) const {
+    std::array<Word, 1> rest{predictor <= along_x ? origin : 0};
+    if (tile.point(position).x > 0) across(position - 1, predictor, rest);
+    return rest[0];
   }
 };
 
@@ -37,63 +61,46 @@ PLAIT_KERNEL_CODE Word residual_cost(Word residual) {
   return std::bit_cast<Word>(size) >> cost_shift;
 }
 
-/// Has a barrier inside.
+/// Each warp weighs two predictors: one without x and one with it. Has a barrier inside.
 template <Level level>
 PLAIT_KERNEL_CODE int choose_predictor(const Neighbours& codes, const Box& box) {
-  constexpr int sampling_warps = sample_count(level) * (group_values / 4) / warp_lanes;
-  if (warp_index() < sampling_warps) {
-    const int position =
-        sample_position(codes.tile, box, thread_index() >> 3) + 4 * (thread_index() & 7);
-    const Point point = codes.tile.point(position);
+  static_assert(predictor_count == 2 * block_warps);
+  constexpr int lanes_per_sample = group_values / 4;
+  const int own = 2 * warp_index();
+  Word without_x = 0;
+  Word with_x = 0;
+  PLAIT_UNROLL
+  for (int first = 0; first < sample_count(level); first += warp_lanes / lanes_per_sample) {
+    const int position = sample_position(codes.tile, box, first + lane_index() / lanes_per_sample) +
+                         4 * (lane_index() % lanes_per_sample);
+    std::array<Word, 4> rest;
+    codes.across(position, own, rest);
+    Word left = codes.left_of(position, own);
     PLAIT_UNROLL
-    for (int predictor = 0; predictor < predictor_count; predictor += 2) {
-      const Quad rest = codes.across(position, point, true, predictor);
-      Word left = codes.across(position - 4, point, point.x > 0, predictor).at[3];
-      Word without_x = 0;
-      Word with_x = 0;
-      PLAIT_UNROLL
-      for (const Word here : rest.at) {
-        without_x += residual_cost(here);
-        with_x += residual_cost(here - left);
-        left = here;
-      }
-      without_x = warp_sum(without_x);
-      with_x = warp_sum(with_x);
-      if (lane_index() == 0) {
-        codes.shared.costs[warp_index()][predictor] = without_x;
-        codes.shared.costs[warp_index()][predictor + along_x] = with_x;
-      }
+    for (const Word here : rest) {
+      without_x += residual_cost(here);
+      with_x += residual_cost(here - left);
+      left = here;
     }
+  }
+  without_x = warp_sum(without_x);
+  with_x = warp_sum(with_x);
+  if (lane_index() == 0) {
+    codes.shared.costs[own] = without_x;
+    codes.shared.costs[own + along_x] = with_x;
   }
   sync_block();
   const int predictor = lane_index() % predictor_count;
-  Word cost = 0;
-  PLAIT_UNROLL
-  for (int warp = 0; warp < sampling_warps; ++warp) cost += codes.shared.costs[warp][predictor];
-  return static_cast<int>(warp_min(predictor_key(cost, predictor)) % predictor_count);
-}
-
-PLAIT_KERNEL_CODE void put_quad(Group& group, int first, Quad quad) {
-  PLAIT_UNROLL
-  for (int i = 0; i < 4; ++i) group[first + i] = quad.at[i];
+  return static_cast<int>(warp_min(predictor_key(codes.shared.costs[predictor], predictor)) %
+                          predictor_count);
 }
 
 PLAIT_KERNEL_CODE void load_residuals(const Neighbours& codes, int predictor, Group& group) {
-  const int position = group_position();
-  const Point point = codes.tile.point(position);
-  if (predictor <= along_x) {  // Spares the most common predictors the tests for other rows.
-    PLAIT_UNROLL
-    for (int i = 0; i < group_values; i += 4) put_quad(group, i, codes.shared.quad(position + i));
-  } else {
-    PLAIT_UNROLL
-    for (int i = 0; i < group_values; i += 4) {
-      put_quad(group, i, codes.across(position + i, point, true, predictor));
-    }
-  }
+  codes.across(group_position(), predictor, group);
   if ((predictor & along_x) == 0) return;
   PLAIT_UNROLL
   for (int i = group_values - 1; i > 0; --i) group[i] -= group[i - 1];
-  group[0] -= codes.across(position - 4, point, point.x > 0, predictor).at[3];
+  group[0] -= codes.left_of(group_position(), predictor);
 }
 
 /// Closes the gaps that a box leaves in its tile, and pads the end with zeros. Has barriers inside.
@@ -108,14 +115,15 @@ PLAIT_KERNEL_CODE void pack_box(Shared& shared, Tile tile, const Box& box, Group
   sync_block();
   PLAIT_UNROLL
   for (int i = 0; i < group_values; ++i) {
-    group[i] = group_position() + i < box.count() ? shared.code(group_position() + i) : 0;
+    group[i] =
+        i < box.count() - group_position() ? shared.quads(group_position())[i / 4].at[i % 4] : 0;
   }
 }
 
 PLAIT_KERNEL_CODE void store_group(Shared& shared, const Group& group) {
   PLAIT_UNROLL
   for (int i = 0; i < group_values; i += 4) {
-    shared.quad(group_position() + i) = {{group[i], group[i + 1], group[i + 2], group[i + 3]}};
+    shared.quads(group_position())[i / 4] = {{group[i], group[i + 1], group[i + 2], group[i + 3]}};
   }
 }
 
@@ -137,9 +145,9 @@ PLAIT_KERNEL_CODE void sum_rows(Shared& shared, Tile tile, Group& group) {
   for (int i = 1; i < group_values; ++i) group[i] += group[i - 1];
   if (tile.width() == group_values) return;
   const auto before = static_cast<Word>(block_scan(shared, group[group_values - 1]).before);
-  shared.per_thread[thread_index()] = before;
+  shared.per_thread[0][thread_index()] = before;
   sync_block();
-  const Word carry = before - shared.per_thread[thread_index() & -(tile.width() / group_values)];
+  const Word carry = before - shared.per_thread[0][thread_index() & -(tile.width() / group_values)];
   PLAIT_UNROLL
   for (Word& code : group) code += carry;
 }
@@ -150,12 +158,13 @@ PLAIT_KERNEL_CODE void sum_columns(Shared& shared, int stride_bits, int extent_b
   const int stride = 1 << stride_bits;
   for (int column = 4 * thread_index(); column < tile_values >> extent_bits;
        column += 4 * block_threads) {
-    int position = (column >> stride_bits << (stride_bits + extent_bits)) + (column & (stride - 1));
-    Quad sum = shared.quad(position);
+    Quad* quad = shared.quads((column >> stride_bits << (stride_bits + extent_bits)) +
+                              (column & (stride - 1)));
+    Quad sum = *quad;
     for (int step = 1; step < 1 << extent_bits; ++step) {
-      position += stride;
-      sum = sum + shared.quad(position);
-      shared.quad(position) = sum;
+      quad += Shared::padded(stride) / 4;
+      sum = sum + *quad;
+      *quad = sum;
     }
   }
   sync_block();

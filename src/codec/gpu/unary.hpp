@@ -89,17 +89,17 @@ PLAIT_KERNEL_CODE int find_unary_number(Shared& shared, const BitSection& sectio
   const UnaryBits own = section.bits_at(share(thread_index()));
   const Scan ones =
       block_scan(shared, count_ones(own.low) + count_ones(own.middle) + count_ones(own.high));
-  shared.per_thread[thread_index()] = static_cast<Word>(ones.before);
+  shared.per_thread[0][thread_index()] = static_cast<Word>(ones.before);
   sync_block();
   if (static_cast<int>(ones.total) != total) return -1;
   if (wanted == 0) return first_bit;
   int holder = 0;
   PLAIT_UNROLL
   for (int step = block_threads / 2; step > 0; step /= 2) {
-    if (static_cast<int>(shared.per_thread[holder + step]) < wanted) holder += step;
+    if (static_cast<int>(shared.per_thread[0][holder + step]) < wanted) holder += step;
   }
   return share(holder) + length_with_ones(section.bits_at(share(holder)),
-                                          wanted - static_cast<int>(shared.per_thread[holder]));
+                                          wanted - static_cast<int>(shared.per_thread[0][holder]));
 }
 
 }  // namespace plait::codec::gpu

@@ -2,11 +2,12 @@
 
 // Between the array in device memory and the codes in shared memory.
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstdint>
 
-#include "codec/gpu/block.hpp"
+#include "codec/gpu/tiles.hpp"
 #include "codec/grid.hpp"
 
 namespace plait::codec::gpu {
@@ -33,55 +34,8 @@ PLAIT_KERNEL_CODE typename E::Bits narrow(typename E::Real value) {
   }
 }
 
-/// The elements of an array from number `first` to just before `end`.
-template <class Bits>
-struct Window {
-  Bits* data;
-  std::int64_t first;
-  std::int64_t end;
-
-  [[nodiscard]] constexpr bool holds(std::int64_t element) const {
-    return element >= first && element < end;
-  }
-  constexpr Bits& operator[](std::int64_t element) const { return data[element - first]; }
-};
-
-/// The part of a window that one chunk covers.
-template <class Bits>
-struct TileView {
-  const Field& field;
-  Box box;
-  Window<Bits> window;
-
-  [[nodiscard]] constexpr std::int64_t element(int position) const {
-    return box.first + field.offset(field.tile.point(position));
-  }
-
-  /// The element at `place` when the box's values are packed row by row.
-  [[nodiscard]] constexpr std::int64_t packed_element(int place) const {
-    if (box.whole()) return element(place);
-    const int row = place / box.width;
-    return box.first + field.offset({place % box.width, row % box.height, row / box.height});
-  }
-
-  /// Whether every four values of the tile are there and can move in one access.
-  [[nodiscard]] PLAIT_KERNEL_CODE bool moves_in_fours() const {
-    return box.whole() && box.first >= window.first && element(tile_values - 1) < window.end &&
-           (field.width % 4 == 0 || field.tile.width() == tile_values) &&
-           reinterpret_cast<std::uintptr_t>(&window[box.first]) % alignof(Four<Bits>) == 0;
-  }
-
-  /// The thread's four values in a pass. The offset has a part for the thread and a part for the
-  /// pass, which the whole block computes once.
-  [[nodiscard]] PLAIT_KERNEL_CODE Bits* four(int pass) const {
-    return &window[element(4 * thread_index())] +
-           field.offset(field.tile.point(4 * block_threads * pass));
-  }
-};
-
-PLAIT_KERNEL_CODE int quad_position(int pass) {
-  return 4 * (block_threads * pass + thread_index());
-}
+/// A loop that waits for memory takes this many steps at once.
+inline constexpr int accesses_in_flight = 8;
 
 template <class E>
 struct Quantizer {
@@ -104,11 +58,35 @@ struct Quantizer {
   }
 };
 
+/// Which of a thread's 32 values miss the grid, and which of those equal the value before them.
+struct Misses {
+  Word all = 0;
+  Word repeats = 0;
+
+  [[nodiscard]] PLAIT_KERNEL_CODE Word run_heads() const { return all & ~repeats; }
+};
+
+/// For one whole warp. The first value of a group repeats nothing.
+template <class Bits>
+PLAIT_KERNEL_CODE Word find_repeats(const Four<Bits> (&values)[quad_passes]) {
+  Word repeats = 0;
+  PLAIT_UNROLL
+  for (int pass = 0; pass < quad_passes; ++pass) {
+    auto left = static_cast<Bits>(warp_shift_up(values[pass].at[3], 1));
+    PLAIT_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      if (values[pass].at[i] == left) repeats |= Word{1} << (4 * pass + i);
+      left = values[pass].at[i];
+    }
+  }
+  return quad_position(0) % group_values == 0 ? repeats & 0xEEEEEEEE : repeats;
+}
+
 /// Fills the tile with codes, and with zeros outside the box. Returns the thread's misses: four
 /// bits for each pass.
 template <class E>
-PLAIT_KERNEL_CODE Word quantize_tile(Shared& shared, const TileView<const typename E::Bits>& view,
-                                     const Grid& grid) {
+PLAIT_KERNEL_CODE Misses quantize_tile(Shared& shared, const TileView<const typename E::Bits>& view,
+                                       const Grid& grid) {
   using Bits = typename E::Bits;
   Four<Bits> loaded[quad_passes];
   if (view.moves_in_fours()) {
@@ -119,10 +97,10 @@ PLAIT_KERNEL_CODE Word quantize_tile(Shared& shared, const TileView<const typena
   } else {
     PLAIT_UNROLL
     for (int pass = 0; pass < quad_passes; ++pass) {
-      const int room = view.box.room(view.field.tile.point(quad_position(pass)));
-      const std::int64_t element = view.element(quad_position(pass));
+      const int room = view.box.room(view.tile().point(quad_position(pass)));
+      const Bits* four = view.four(pass);
       PLAIT_UNROLL
-      for (int i = 0; i < 4; ++i) loaded[pass].at[i] = i < room ? view.window[element + i] : 0;
+      for (int i = 0; i < 4; ++i) loaded[pass].at[i] = i < room ? four[i] : 0;
     }
   }
   const Quantizer<E> quantize(grid);
@@ -134,39 +112,93 @@ PLAIT_KERNEL_CODE Word quantize_tile(Shared& shared, const TileView<const typena
     for (int i = 0; i < 4; ++i) {
       if (quantize(loaded[pass].at[i], codes.at[i])) misses |= Word{1} << (4 * pass + i);
     }
-    shared.quad(quad_position(pass)) = codes;
+    shared.own_quad(pass) = codes;
   }
-  return misses;
+  if (warp_ballot(misses != 0) == 0) return {};
+  return {misses, misses & find_repeats(loaded)};
 }
 
 /// How many of the thread's misses had a code, and so were only pushed over the bound by rounding.
 PLAIT_KERNEL_CODE Word count_near_misses(Shared& shared, Word misses) {
-  Word near = 0;
-  for (; misses != 0; misses &= misses - 1) {
-    const int bit = trailing_zeros(misses);
-    near += Word{shared.code(quad_position(bit / 4) + bit % 4) != 0};
+  if (misses == 0) return 0;
+  Word with_code = 0;
+  PLAIT_UNROLL
+  for (int pass = 0; pass < quad_passes; ++pass) {
+    const Quad codes = shared.own_quad(pass);
+    PLAIT_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      if (codes.at[i] != 0) with_code |= Word{1} << (4 * pass + i);
+    }
   }
-  return near;
+  return count_ones(misses & with_code);
 }
 
 /// Trades the misses of the thread's passes for those of its group. Has a barrier inside.
-PLAIT_KERNEL_CODE Word misses_of_group(Shared& shared, Word misses) {
-  shared.per_thread[thread_index()] = misses;
+PLAIT_KERNEL_CODE Misses misses_of_group(Shared& shared, Misses misses) {
+  shared.per_thread[0][thread_index()] = misses.all;
+  shared.per_thread[1][thread_index()] = misses.repeats;
   sync_block();
-  const int pass = group_position() / (4 * block_threads);
+  const int pass = group_position() / pass_values;
   const int first_thread = group_position() / 4 % block_threads;
-  Word of_group = 0;
-  for (int i = 0; i < group_values / 4; ++i) {
-    of_group |= (shared.per_thread[first_thread + i] >> (4 * pass) & 15) << (4 * i);
+  const auto gather = [&](const Word* of_threads) {
+    Word bits = 0;
+    PLAIT_UNROLL
+    for (int i = 0; i < group_values / 4; ++i) {
+      bits = funnel_right(bits, of_threads[first_thread + i] >> (4 * pass), 4);
+    }
+    return bits;
+  };
+  return {gather(shared.per_thread[0]), gather(shared.per_thread[1])};
+}
+
+/// Where a group's values go.
+struct alignas(Quad) Destination {
+  std::int64_t offset;  ///< In the window.
+  Word lanes;           ///< Those that are wanted.
+  int place;            ///< In the box.
+};
+static_assert(sizeof(Destination) == sizeof(Quad));
+
+/// Writes `value_at(group, place)` for each value that lies in the box and the window, however
+/// those are cut. Each thread works out where its group goes, and its warp then writes group after
+/// group. Takes the spare words, and has a barrier inside.
+template <class Bits, class ValueAt>
+PLAIT_KERNEL_CODE void scatter_tile(Shared& shared, const TileView<Bits>& view, ValueAt value_at) {
+  const auto lanes_below = [](std::int64_t end) {
+    return low_bits(static_cast<int>(std::clamp<std::int64_t>(end, 0, group_values)));
+  };
+  const Point point = view.tile().point(group_position());
+  const std::int64_t element = view.element(group_position());
+  const std::int64_t offset = element - view.window.first;
+  const Word lanes = lanes_below(view.box.room(point)) & lanes_below(view.window.end - element) &
+                     ~lanes_below(-offset);
+  const auto destination = [&](int group) -> Destination& {
+    return reinterpret_cast<Destination&>(shared.spare(group));
+  };
+  destination(thread_index()) = {offset, lanes, view.box.place(point)};
+  sync_block();
+  const Word own_lane = Word{1} << lane_index();
+  for (int done = 0; done < warp_lanes; done += accesses_in_flight) {
+    const int first = warp_index() * warp_lanes + done;
+    Destination to[accesses_in_flight];
+    Bits values[accesses_in_flight];
+    PLAIT_UNROLL
+    for (int i = 0; i < accesses_in_flight; ++i) {
+      to[i] = destination(first + i);
+      const bool is_inside = (to[i].lanes & own_lane) != 0;
+      values[i] = is_inside ? value_at(first + i, to[i].place + lane_index()) : 0;
+    }
+    PLAIT_UNROLL
+    for (int i = 0; i < accesses_in_flight; ++i) {
+      if ((to[i].lanes & own_lane) != 0) view.window.data[to[i].offset + lane_index()] = values[i];
+    }
   }
-  return of_group;
 }
 
 /// Writes the values that the tile's codes, each increased by `origin`, stand for.
 template <class E>
 PLAIT_KERNEL_CODE void restore_tile(Shared& shared, const TileView<typename E::Bits>& view,
                                     Word origin, typename E::Real step) {
-  using Bits = typename E::Bits;
   const auto restore = [&](Word code) {
     return narrow<E>(static_cast<typename E::Real>(static_cast<std::int32_t>(code + origin)) *
                      step);
@@ -174,18 +206,15 @@ PLAIT_KERNEL_CODE void restore_tile(Shared& shared, const TileView<typename E::B
   if (view.moves_in_fours()) {
     PLAIT_UNROLL
     for (int pass = 0; pass < quad_passes; ++pass) {
-      const Quad codes = shared.quad(quad_position(pass));
-      *reinterpret_cast<Four<Bits>*>(view.four(pass)) = {
-          {restore(codes.at[0]), restore(codes.at[1]), restore(codes.at[2]), restore(codes.at[3])}};
+      const Quad codes = shared.own_quad(pass);
+      store_four(view.four(pass), restore(codes.at[0]), restore(codes.at[1]), restore(codes.at[2]),
+                 restore(codes.at[3]));
     }
     return;
   }
-  for (int position = thread_index(); position < tile_values; position += block_threads) {
-    const std::int64_t element = view.element(position);
-    if (view.box.room(view.field.tile.point(position)) > 0 && view.window.holds(element)) {
-      view.window[element] = restore(shared.code(position));
-    }
-  }
+  scatter_tile(shared, view, [&](int group, int) {
+    return restore((&shared.code(group << group_bits))[lane_index()]);
+  });
 }
 
 }  // namespace plait::codec::gpu

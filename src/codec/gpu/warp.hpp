@@ -3,6 +3,8 @@
 // All that the kernels ask of a GPU. Under nvcc these are its own instructions; elsewhere they are
 // only declared, and the tests define them with an emulator.
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 
 #include "codec/format.hpp"
@@ -35,6 +37,14 @@ void shared_atomic_or(Word* word, Word bits);
 void publish(std::uint64_t* place, std::uint64_t value);
 std::uint64_t observe(const std::uint64_t* place);
 
+/// Writes to device memory in as few accesses as can be. `place` is aligned for that.
+template <class Bits>
+void store_four(Bits* place, Bits first, Bits second, Bits third, Bits fourth) {
+  std::ranges::copy(std::array{first, second, third, fourth}, place);
+}
+
+/// The bits of `ones` where `mask` has ones, and elsewhere those of `zeros`.
+Word select_bits(Word mask, Word ones, Word zeros);
 /// Byte `i` of the result is the byte of `high:low` that hex digit `i` of `selector` numbers.
 Word permute_bytes(Word low, Word high, Word selector);
 /// The upper word of `high:low << shift`, and the lower of `high:low >> shift`. Shifts stop at 32.
