@@ -8,8 +8,11 @@
 #include <chrono>
 #include <cmath>
 #include <cstring>
+#include <functional>
 #include <memory>
+#include <numeric>
 #include <random>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -37,10 +40,15 @@ auto device_memory(std::size_t bytes) {
   return std::unique_ptr<void, decltype(&cudaFree)>(address, cudaFree);
 }
 
-bool holds(const void* on_device, const Bytes& expected) {
-  Bytes actual(expected.size());
-  check(cudaMemcpy(actual.data(), on_device, actual.size(), cudaMemcpyDeviceToHost));
-  return actual == expected;
+bool holds(const void* on_device, std::span<const std::byte> expected) {
+  Bytes piece(std::size_t{16} << 20);
+  for (std::size_t done = 0; done < expected.size(); done += piece.size()) {
+    const std::size_t bytes = std::min(piece.size(), expected.size() - done);
+    check(cudaMemcpy(piece.data(), static_cast<const std::byte*>(on_device) + done, bytes,
+                     cudaMemcpyDeviceToHost));
+    if (std::memcmp(piece.data(), &expected[done], bytes) != 0) return false;
+  }
+  return true;
 }
 
 std::size_t free_device_bytes() {
@@ -65,12 +73,25 @@ double rate(std::size_t bytes, int repeats, Call call) {
   return static_cast<double>(bytes) / seconds[seconds.size() / 2] / 1e9;
 }
 
+enum class Data : std::uint8_t {
+  noise,   ///< Gaussian, with a deviation of 0.02.
+  masked,  ///< That noise, with NaN in 30% of its stretches of 100 values.
+  field,   ///< Waves along three axes, and a hundredth of that noise.
+};
+
 struct Case {
   const char* name;
   DType dtype;
-  std::vector<std::int64_t> inner_shape;
-  bool smooth;  ///< Waves with a little noise, or else Gaussian noise with a deviation of 0.02.
+  Data data;
   ErrorBound bound;
+  std::int64_t side = 0;  ///< Of a field's planes.
+};
+
+/// Host memory that all cases share, because touching fresh pages takes longer than they do.
+struct Scratch {
+  Bytes values;
+  Bytes stream;
+  Bytes restored;
 };
 
 void store(float value, DType dtype, std::byte* place) {
@@ -81,41 +102,45 @@ void store(float value, DType dtype, std::byte* place) {
   if (dtype == DType::float16) put(plait::Float16::narrow(value));
 }
 
-Bytes make_values(const Case& which, std::int64_t count) {
+std::vector<std::int64_t> shape_for(const Case& which, std::int64_t bytes) {
+  const std::int64_t count = bytes / static_cast<std::int64_t>(info(which.dtype).bytes);
+  if (which.data != Data::field) return {count};
+  return {std::max<std::int64_t>(count / which.side / which.side, 1), which.side, which.side};
+}
+
+void make_values(const Case& which, std::int64_t count, Bytes& bytes) {
   // Drawing a prime number of them saves time, and still gives each chunk different ones.
   constexpr std::int64_t noise_length = 1'000'003;
-  constexpr std::int64_t wave_length = 4096;
   std::vector<float> noise(noise_length);
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): every run gets the same data.
   std::normal_distribution<float> normal(0, 0.02F);
   for (float& value : noise) value = normal(random);
-  std::vector<float> wave(wave_length);
-  for (std::size_t i = 0; i < wave.size(); ++i) wave[i] = std::sin(static_cast<float>(i) / 23);
+  for (std::int64_t i = 0; which.data == Data::masked && i + 100 <= noise_length; i += 100) {
+    if (random() % 10 < 3) std::fill_n(&noise[i], 100, std::nanf(""));
+  }
+  const auto wave = [](std::int64_t i) { return std::sin(static_cast<float>(i) / 23); };
+  std::vector<float> along_row(which.side);
+  for (std::int64_t x = 0; x < which.side; ++x) along_row[x] = wave(x);
 
   const std::size_t size = info(which.dtype).bytes;
-  const std::int64_t width = which.smooth ? which.inner_shape[1] : count;
-  const std::int64_t height = which.smooth ? which.inner_shape[0] : 1;
-  Bytes bytes(count * size);
+  const bool is_field = which.data == Data::field;
+  const std::int64_t width = is_field ? which.side : count;
+  bytes.resize(count * size);
   for (std::int64_t row = 0; row < count / width; ++row) {
-    const float across = wave[row % height] * wave[row / height % wave_length];
+    const float across = wave(row % width) * wave(row / width);
     for (std::int64_t x = 0; x < width; ++x) {
       const std::int64_t i = row * width + x;
       const float noisy = noise[i % noise_length];
-      store(which.smooth ? noisy / 100 + wave[x] * across : noisy, which.dtype, &bytes[i * size]);
+      store(is_field ? noisy / 100 + along_row[x] * across : noisy, which.dtype, &bytes[i * size]);
     }
   }
-  return bytes;
 }
 
-void measure(const Case& which, std::int64_t input_bytes, int repeats) {
-  std::vector<std::int64_t> shape{input_bytes / static_cast<std::int64_t>(info(which.dtype).bytes)};
-  for (const std::int64_t extent : which.inner_shape) {
-    shape[0] = std::max<std::int64_t>(shape[0] / extent, 1);
-    shape.push_back(extent);
-  }
-  std::int64_t count = 1;
-  for (const std::int64_t extent : shape) count *= extent;
-  const Bytes values = make_values(which, count);
+void measure(const Case& which, std::int64_t input_bytes, int repeats, Scratch& scratch) {
+  const std::vector<std::int64_t> shape = shape_for(which, input_bytes);
+  Bytes& values = scratch.values;
+  make_values(which, std::reduce(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies{}),
+              values);
   const TensorView on_host(values.data(), which.dtype, shape);
   const auto room = static_cast<std::int64_t>(max_compressed_bytes(on_host));
   const auto input = device_memory(values.size());
@@ -140,11 +165,15 @@ void measure(const Case& which, std::int64_t input_bytes, int repeats) {
     });
     const std::size_t taken = free_before - std::min(free_before, free_device_bytes());
 
-    const Bytes cpu_stream = compress(on_host, which.bound, level);
-    Bytes cpu_values(values.size());
-    plait::Compressed(cpu_stream).decompress({cpu_values.data(), which.dtype, shape});
+    scratch.stream.resize(room);
+    const std::span cpu_stream(
+        scratch.stream.data(),
+        compress(on_host, {scratch.stream.data(), DType::uint8, room}, which.bound, level));
+    scratch.restored.resize(values.size());
+    plait::Compressed({cpu_stream.data(), DType::uint8, std::ssize(cpu_stream)})
+        .decompress({scratch.restored.data(), which.dtype, shape});
     if (size != std::ssize(cpu_stream) || !holds(stream.get(), cpu_stream) ||
-        !holds(output.get(), cpu_values)) {
+        !holds(output.get(), scratch.restored)) {
       throw std::runtime_error(fmt::format("{}: the GPU and the CPU disagree", which.name));
     }
     fmt::print("{:34}{:6}{:7.2f}{:10.0f}{:12.0f}{:7.0f}{:10}\n", which.name,
@@ -170,15 +199,19 @@ int main(int argc, char** argv) try {
              "decompress", "copy", "KiB taken");
   const ErrorBound tight = ErrorBound::absolute(1e-4);
   const ErrorBound loose = ErrorBound::absolute(1e-3);
+  Scratch scratch;
   for (const Case& which : std::vector<Case>{
-           {"float32 noise, 1e-4", DType::float32, {}, false, tight},
-           {"float32 noise, rel_error 1e-3", DType::float32, {}, false, ErrorBound::relative(1e-3)},
-           {"float32 field 512 x 512, 1e-3", DType::float32, {512, 512}, true, loose},
-           {"float32 field 501 x 501, 1e-3", DType::float32, {501, 501}, true, loose},
-           {"float16 noise, 1e-4", DType::float16, {}, false, tight},
-           {"bfloat16 noise, 1e-4", DType::bfloat16, {}, false, tight},
-           {"float64 noise, 1e-4", DType::float64, {}, false, tight}}) {
-    measure(which, mebibytes << 20, repeats);
+           {"float32 noise, 1e-4", DType::float32, Data::noise, tight},
+           {"float32 noise, rel_error 1e-3", DType::float32, Data::noise,
+            ErrorBound::relative(1e-3)},
+           {"float32 noise, 1e-12", DType::float32, Data::noise, ErrorBound::absolute(1e-12)},
+           {"float32 noise with NaN, 1e-4", DType::float32, Data::masked, tight},
+           {"float32 field 512 x 512, 1e-3", DType::float32, Data::field, loose, 512},
+           {"float32 field 501 x 501, 1e-3", DType::float32, Data::field, loose, 501},
+           {"float16 noise, 1e-4", DType::float16, Data::noise, tight},
+           {"bfloat16 noise, 1e-4", DType::bfloat16, Data::noise, tight},
+           {"float64 noise, 1e-4", DType::float64, Data::noise, tight}}) {
+    measure(which, mebibytes << 20, repeats, scratch);
   }
 } catch (const std::exception& error) {
   std::fputs("codec_gpu_speed: ", stderr);
