@@ -188,7 +188,7 @@ def test_networks_that_cannot_be_trained_still_infer(file):
         assert_close(model.infer(x), module(x.to(module[0].bias.dtype)).detach().float())
         with pytest.raises(ValueError, match=reason):
             model.train(x, x[:, :2])
-    model = open_model(save(nn.Embedding(5, 2, max_norm=1.0), "torchscript", file))
+    model = open_model(save(nn.Embedding(5, 2, max_norm=1.0), "pt2", file, [torch.arange(3)]))
     with pytest.raises(ValueError, match="writes to the parameter 'weight'"):
         model.train(torch.arange(3), x[:, :2])
 
