@@ -6,13 +6,13 @@ import zipfile
 
 import pytest
 import torch
-from support.groups import fails
-from support.networks import assert_close, assert_state, mlp, open_model, optimizer_for, save, step
 from torch import nn
 from torch.export import Dim
 from torch.nn.functional import mse_loss, scaled_dot_product_attention
 
 import plait.learn
+from support.groups import fails
+from support.networks import assert_close, assert_state, mlp, open_model, optimizer_for, save, step
 
 
 @pytest.fixture

@@ -4,12 +4,12 @@ import sys
 
 import pytest
 import torch
-from support.networks import assert_close, open_model, save
-from support.processes import run_program
 from torch import nn
 
 import plait.learn
 from plait.learn import Model
+from support.networks import assert_close, open_model, save
+from support.processes import run_program
 
 BUILT_IN = [
     ("mlp", {"layer_sizes": [6, 7, 2], "dropout": 0.5, "activation": "gelu"}, [(4, 2, 3)]),
@@ -52,7 +52,11 @@ def test_built_in_networks(kind, parameters, shapes, tmp_path):
     ],
 )
 def test_scaling(shape, count, channels, tmp_path):
-    scale = {"mean": 1e3 + torch.arange(count), "std": 2 + torch.arange(count), "channels": channels}
+    scale = {
+        "mean": 1e3 + torch.arange(count),
+        "std": 2 + torch.arange(count),
+        "channels": channels,
+    }
     file = save(nn.Linear(3, 3), "torchscript", tmp_path / "network")
     model = open_model(file, scaling={"input": scale, "output": scale})
     x = torch.randn(shape, dtype=torch.float64) + 1e3
@@ -79,4 +83,6 @@ def test_torchforts_weights_with_their_second_bias(tmp_path):
 
 
 def test_importing_leaves_torch_alone():
-    run_program([sys.executable, "-c", "import sys, plait.learn; assert 'torch' not in sys.modules"])
+    run_program(
+        [sys.executable, "-c", "import sys, plait.learn; assert 'torch' not in sys.modules"]
+    )

@@ -6,6 +6,15 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from torch import nn
+from torch.jit._freeze import freeze
+from torch.jit._script import script
+from torch.jit._serialization import load as load_script
+from torch.jit._trace import trace
+from torch.nn.functional import mse_loss
+
+import plait.learn
+from plait.learn import Model
 from support.groups import fails, run_group
 from support.networks import (
     KINDS,
@@ -21,15 +30,6 @@ from support.networks import (
     settings,
     step,
 )
-from torch import nn
-from torch.jit._freeze import freeze
-from torch.jit._script import script
-from torch.jit._serialization import load as load_script
-from torch.jit._trace import trace
-from torch.nn.functional import mse_loss
-
-import plait.learn
-from plait.learn import Model
 
 both_kinds = pytest.mark.parametrize("kind", KINDS)
 
@@ -138,7 +138,7 @@ def test_several_outputs_and_a_loss_in_a_file(make, kind, file, tmp_path):
     module = make().double()
     x, label = torch.randn(6, 4).double(), torch.randn(6, 2).double()
     mask = torch.arange(6).unsqueeze(1) % 2
-    loss = save(MaskedLoss(), kind, tmp_path / "loss.pt2", [*copies([label] * 3), mask])
+    loss = save(MaskedLoss(), kind, tmp_path / "loss.pt2", [*copies([label] * 3), mask > 0])
     model = open_model(save(module, kind, file, [x]), loss)
     optimizer = optimizer_for(module)
     for _ in range(3):
@@ -147,7 +147,9 @@ def test_several_outputs_and_a_loss_in_a_file(make, kind, file, tmp_path):
         assert model.train(x, label, mask) == pytest.approx(expected, rel=1e-12)
     assert_state(model, module, 1e-12)
     assert_close(model.infer(x), [output.detach() for output in module(x)], 1e-12)
-    with pytest.raises(ValueError, match=r"takes 4 arrays \(mean, spread, label, mask\), but got 3"):
+    with pytest.raises(
+        ValueError, match=r"takes 4 arrays \(mean, spread, label, mask\), but got 3"
+    ):
         model.train(x, label)
 
 
@@ -220,6 +222,28 @@ def test_a_script_may_differentiate_and_take_numbers(file):
     expected = step(module, optimizer_for(module), mse_loss(module(x), x))
     assert model.train(x, x) == pytest.approx(expected, rel=1e-5)
     assert_state(model, module)
+
+
+class Strided(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = (nn.Parameter(torch.randn(6)) for _ in range(2))
+
+    def forward(self, x):
+        return x * self.second.as_strided([3], [2], 1) + self.first[:3]
+
+
+def test_a_parameters_storage_starts_with_it(file):
+    module, x = Strided(), torch.randn(3)
+    assert_close(open_model(save(module, "torchscript", file)).infer(x), module(x).detach())
+
+
+def test_dense_layers_with_two_activations_or_a_shared_value(file):
+    """They look like what the built-in kernels run, but are not."""
+    x, shared = torch.randn(3, 4), nn.Linear(9, 9)
+    for middle in ([nn.ReLU(), nn.Tanh()], [shared, nn.ELU(), shared], [nn.ELU(0.5)]):
+        module = mlp(*middle)
+        assert_close(open_model(save(module, "pt2", file, [x])).infer(x), module(x).detach(), 1e-6)
 
 
 def test_the_hosts_modes_and_threads_are_its_own(file):

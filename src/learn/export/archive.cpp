@@ -57,7 +57,8 @@ Archive::Kind kind_of(const Archive& archive) {
   if (has("archive_format") && has("models/")) return Archive::Kind::exported;
   if (has("data/aotinductor/")) return Archive::Kind::compiled;
   if (has("data.pkl")) {
-    return has("constants.pkl") || has("code/") ? Archive::Kind::torchscript : Archive::Kind::pickled;
+    return has("constants.pkl") || has("code/") ? Archive::Kind::torchscript
+                                                : Archive::Kind::pickled;
   }
   fail(ErrorCode::corrupt_data,
        "{} is a zip file, but none that torch.jit.save, torch.save or the torch.export.save of "
@@ -78,8 +79,8 @@ Archive Archive::read(std::string_view bytes, const std::string& origin) {
   const zip_int64_t count = zip_get_num_entries(zip.get(), 0);
   for (zip_int64_t i = 0; i < count; ++i) {
     zip_stat_t entry;
-    if (zip_stat_index(zip.get(), i, ZIP_FL_ENC_RAW, &entry) != 0 || entry.comp_size > bytes.size() ||
-        entry.size / deflates_best_ratio > entry.comp_size) {
+    if (zip_stat_index(zip.get(), i, ZIP_FL_ENC_RAW, &entry) != 0 ||
+        entry.comp_size > bytes.size() || entry.size / deflates_best_ratio > entry.comp_size) {
       archive.refuse_damaged("its table of contents makes no sense");
     }
     const std::string name = entry.name;

@@ -18,7 +18,8 @@ void require(bool holds, const char* problem) {
 }
 
 bool has_real(Numbers n) {
-  return std::ranges::any_of(n, [](const Number& one) { return std::holds_alternative<double>(one); });
+  return std::ranges::any_of(n,
+                             [](const Number& one) { return std::holds_alternative<double>(one); });
 }
 
 Integer truncated(double value) {
@@ -83,7 +84,8 @@ Number chosen(Numbers n, bool takes_first) {
 }
 
 Number rounded(const Number& number, double (*round)(double)) {
-  return std::holds_alternative<double>(number) ? truncated(round(as_real(number))) : as_integer(number);
+  return std::holds_alternative<double>(number) ? truncated(round(as_real(number)))
+                                                : as_integer(number);
 }
 
 Number shift_factor(const Number& bits) { return power(std::array{Number(Integer{2}), bits}); }

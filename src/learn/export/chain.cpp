@@ -155,7 +155,8 @@ bool Chain::takes(Arrays inputs) const {
   std::int64_t width = 0;
   for (const Array& input : inputs) {
     const std::size_t rank = input.shape.size();
-    if (!is_float(input.dtype) || input.count() == 0 || rank < (spec.flatten ? 2U : 1U)) return false;
+    if (!is_float(input.dtype) || input.count() == 0 || rank < (spec.flatten ? 2U : 1U))
+      return false;
     if (spec.inputs > 1 && (rank != 2 || input.shape[0] != first[0])) return false;
     width += spec.flatten ? input.shape.count(1) : input.shape.back();
   }
@@ -169,10 +170,9 @@ std::optional<Chain> find_chain(const Flow& training, const Flow& inference,
   const auto wiring = [](const LayerSpec& layer) {
     return std::pair(layer.source, layer.activation);
   };
-  const bool agree =
-      chain && other && other->spec.dropout == 0 && chain->names == other->names &&
-      chain->spec.flatten == other->spec.flatten &&
-      std::ranges::equal(chain->spec.layers, other->spec.layers, {}, wiring, wiring);
+  const bool agree = chain && other && other->spec.dropout == 0 && chain->names == other->names &&
+                     chain->spec.flatten == other->spec.flatten &&
+                     std::ranges::equal(chain->spec.layers, other->spec.layers, {}, wiring, wiring);
   if (!agree) chain.reset();
   return chain;
 }

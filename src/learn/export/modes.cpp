@@ -43,7 +43,8 @@ Program::Block Program::body_for(bool training) const {
   // A flag that is off among others that are on belongs to a part that its author has frozen.
   if (training && was_exported_in_training(body)) return block;
   for_each_flag(block, [&](Argument& flag) {
-    flag = flag.kind == Kind::truth ? Argument{Kind::truth, training ? 1 : 0} : Argument{Kind::real};
+    flag =
+        flag.kind == Kind::truth ? Argument{Kind::truth, training ? 1 : 0} : Argument{Kind::real};
   });
   return block;
 }

@@ -18,16 +18,26 @@ constexpr int known_schema = 8;
 constexpr int strided_layout = 7;
 
 constexpr auto type_codes = std::to_array<std::pair<int, DType>>({
-    {1, DType::uint8},           {2, DType::int8},
-    {3, DType::int16},           {4, DType::int32},
-    {5, DType::int64},           {6, DType::float16},
-    {7, DType::float32},         {8, DType::float64},
-    {9, DType::complex32},       {10, DType::complex64},
-    {11, DType::complex128},     {12, DType::boolean},
-    {13, DType::bfloat16},       {28, DType::uint16},
-    {29, DType::float8_e4m3fn},  {30, DType::float8_e5m2},
-    {31, DType::float8_e4m3fnuz}, {32, DType::float8_e5m2fnuz},
-    {34, DType::uint32},         {35, DType::uint64},
+    {1, DType::uint8},
+    {2, DType::int8},
+    {3, DType::int16},
+    {4, DType::int32},
+    {5, DType::int64},
+    {6, DType::float16},
+    {7, DType::float32},
+    {8, DType::float64},
+    {9, DType::complex32},
+    {10, DType::complex64},
+    {11, DType::complex128},
+    {12, DType::boolean},
+    {13, DType::bfloat16},
+    {28, DType::uint16},
+    {29, DType::float8_e4m3fn},
+    {30, DType::float8_e5m2},
+    {31, DType::float8_e4m3fnuz},
+    {32, DType::float8_e5m2fnuz},
+    {34, DType::uint32},
+    {35, DType::uint64},
 });
 
 /// Python may write Infinity and NaN bare, which is no JSON. They get quotes.
@@ -82,7 +92,8 @@ class ProgramReader {
     const Json& module = top.at("graph_module");
     const Json& graph = module.at("graph");
     Names names;
-    for (const Json& spec : module.at("signature").at("input_specs")) read_input(spec, graph, names);
+    for (const Json& spec : module.at("signature").at("input_specs"))
+      read_input(spec, graph, names);
     read_nodes(graph, names, true, program_.body);
     for (const Json& spec : module.at("signature").at("output_specs")) read_output(spec, names);
     read_conditions(top);
@@ -164,7 +175,8 @@ class ProgramReader {
     if (field == "as_float") return {.kind = Kind::real, .real = real_of(content)};
     if (field == "as_floats") {
       Argument list{Kind::list};
-      for (const Json& item : content) list.items.push_back({.kind = Kind::real, .real = real_of(item)});
+      for (const Json& item : content)
+        list.items.push_back({.kind = Kind::real, .real = real_of(item)});
       return list;
     }
     if (field == "as_complex") {
@@ -203,7 +215,8 @@ class ProgramReader {
                             : role == "tensor_constant" ? MemberKind::constant
                             : content.at("persistent")  ? MemberKind::buffer
                                                         : MemberKind::transient_buffer;
-    program_.members.push_back({name, kind, define(content.at("arg").at("name"), names), stored(name)});
+    program_.members.push_back(
+        {name, kind, define(content.at("arg").at("name"), names), stored(name)});
   }
 
   void read_shape(const std::string& name, const Json& graph) {
@@ -217,7 +230,9 @@ class ProgramReader {
       if (!formula) refuse_feature(fmt::format("the extent {}", text));
       input.extents.push_back(*formula);
       const Json& example = is_fixed ? value : value.at("hint");
-      input.example.push_back(example.is_object() ? example.at("as_int") : is_fixed ? value : Json(1));
+      input.example.push_back(example.is_object() ? example.at("as_int")
+                              : is_fixed          ? value
+                                                  : Json(1));
     }
     program_.signature.inputs.push_back(std::move(input));
   }
@@ -243,14 +258,17 @@ class ProgramReader {
     };
     for (const auto& [text, range] : top.at("range_constraints").items()) {
       if (const auto extent = Expression::parse(text)) {
-        signature.ranges.push_back({*extent, bound(range.at("min_val")), bound(range.at("max_val"))});
+        signature.ranges.push_back(
+            {*extent, bound(range.at("min_val")), bound(range.at("max_val"))});
       }
     }
     for (const std::string text : top.value("guards_code", Json::array())) {
-      if (const auto condition = Expression::parse(text)) signature.guards.push_back({text, *condition});
+      if (const auto condition = Expression::parse(text))
+        signature.guards.push_back({text, *condition});
     }
     const Json arguments = top.value(
-        Json::json_pointer("/graph_module/module_call_graph/0/signature/forward_arg_names"), Json());
+        Json::json_pointer("/graph_module/module_call_graph/0/signature/forward_arg_names"),
+        Json());
     if (!arguments.is_array() || arguments.size() != signature.inputs.size()) return;
     for (std::size_t i = 0; i < arguments.size(); ++i) {
       // The graph adds a number to a name that Python has a use for, such as `input`.
@@ -294,7 +312,8 @@ class ProgramReader {
     const std::string target = json.at("target");
     const Json& inputs = json.at("inputs");
     const bool is_autocast = target.ends_with("wrap_with_autocast");
-    if (!is_autocast && !target.ends_with("set_grad_enabled")) refuse_feature("the operator " + target);
+    if (!is_autocast && !target.ends_with("set_grad_enabled"))
+      refuse_feature("the operator " + target);
     const bool is_on = inputs.at(is_autocast ? 2 : 0).at("arg").at("as_bool");
     if (is_autocast && is_on) refuse_feature("torch.autocast");
 
@@ -336,7 +355,8 @@ class ProgramReader {
   void note_fixed_mode(const Json& json, const std::string& target) {
     constexpr std::string_view advice = "; save the program without run_decompositions";
     if (target.contains("batch_norm") && target.contains("no_training")) {
-      program_.not_for_training = fmt::format("its BatchNorm is fixed in evaluation mode{}", advice);
+      program_.not_for_training =
+          fmt::format("its BatchNorm is fixed in evaluation mode{}", advice);
     }
     const std::string source = json.at("metadata").value("torch_fn", "");
     if (target.contains("bernoulli") && source.contains("dropout")) {

@@ -53,20 +53,23 @@ void check_input(const Signature::Input& input, const Array& given, const Symbol
     breaks_fixed |= wanted[axis] != given.shape[axis] && formula.unknown({}) == nullptr;
   }
   if (wanted == given.shape) return;
-  fail(ErrorCode::invalid_argument, "the input '{}' of {} has the shape {}, but {} {}{}", input.name,
-       origin, describe(given.shape),
+  fail(ErrorCode::invalid_argument, "the input '{}' of {} has the shape {}, but {} {}{}",
+       input.name, origin, describe(given.shape),
        breaks_fixed || wanted.size() != given.shape.size() ? "it was exported for"
                                                            : "its dynamic_shapes call for",
        describe(wanted),
-       breaks_fixed ? "; to let an extent vary, name it in the dynamic_shapes of torch.export.export"
-                    : "");
+       breaks_fixed
+           ? "; to let an extent vary, name it in the dynamic_shapes of torch.export.export"
+           : "");
 }
 
 }  // namespace
 
 bool may_convert(DType given, DType wanted) {
+  // C and Fortran can give a mask only as integers.
+  const bool is_integer = given == DType::int32 || given == DType::int64;
   return given == wanted || (is_float(given) && is_float(wanted)) ||
-         (given == DType::int32 && wanted == DType::int64);
+         (is_integer && (wanted == DType::int64 || wanted == DType::boolean));
 }
 
 void Signature::check(Arrays given, const std::string& origin) const {

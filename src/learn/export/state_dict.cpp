@@ -137,7 +137,8 @@ class Unpickler {
       case 's':    // SETITEM
       case 'e':    // APPENDS
       case 'u': {  // SETITEMS
-        const auto items = code == 'e' || code == 'u' ? pop_marked() : pop_last(code == 'a' ? 1 : 2);
+        const auto items =
+            code == 'e' || code == 'u' ? pop_marked() : pop_last(code == 'a' ? 1 : 2);
         top()->items.append_range(items);
         break;
       }
@@ -228,7 +229,8 @@ class Unpickler {
 
   [[noreturn]] void refuse_content(const std::string& what) const {
     fail(ErrorCode::invalid_argument,
-         "{} is no plain state dict: it holds {}; save one with torch.save(module.state_dict(), file)",
+         "{} is no plain state dict: it holds {}; save one with torch.save(module.state_dict(), "
+         "file)",
          archive_.origin, what);
   }
 

@@ -10,7 +10,8 @@
 namespace plait::learn {
 namespace {
 
-/// A package lists its inputs' types only in the source of its checks. Empty if it has left that out.
+/// A package lists its inputs' types only in the source of its checks. Empty if it has left that
+/// out.
 std::vector<DType> find_input_types(const Archive& archive) {
   constexpr std::string_view mark = "_expected_dtype = aoti_torch_dtype_";
   std::vector<DType> types;
@@ -19,8 +20,8 @@ std::vector<DType> find_input_types(const Archive& archive) {
     for (std::size_t at = text.find(mark); at != std::string::npos; at = text.find(mark, at + 1)) {
       const std::string_view name = std::string_view(text).substr(at + mark.size());
       types.push_back(DType::opaque);
-      for (const DType known :
-           {DType::float32, DType::float64, DType::float16, DType::bfloat16, DType::int64}) {
+      for (const DType known : {DType::float32, DType::float64, DType::float16, DType::bfloat16,
+                                DType::int64, DType::boolean}) {
         if (name.starts_with(info(known).name)) types.back() = known;
       }
     }
@@ -33,10 +34,12 @@ class CompiledFunction final : public Function {
   CompiledFunction(const Archive& archive, at::Device device)
       : origin_(archive.origin),
         types_(find_input_types(archive)),
-        loader_(origin_, "model", /*run_single_threaded=*/false, /*num_runners=*/1, device.index()) {
+        loader_(origin_, "model", /*run_single_threaded=*/false, /*num_runners=*/1,
+                device.index()) {
     const std::string built_for = loader_.get_metadata()["AOTI_DEVICE_KEY"];
     if (at::Device(built_for).type() != device.type()) {
-      refuse(origin_ + " was compiled for the device " + built_for + ", and not for " + device.str());
+      refuse(origin_ + " was compiled for the device " + built_for + ", and not for " +
+             device.str());
     }
   }
 

@@ -29,13 +29,15 @@ class ExportedFunction final : public Function {
       at::Tensor& bytes = files[stored.file];
       if (!bytes.defined()) {
         const std::string& content = archive_.file(stored.file);
-        const Array array{const_cast<char*>(content.data()), DType::uint8, {}, {std::ssize(content)}};
+        const Array array{
+            const_cast<char*>(content.data()), DType::uint8, {}, {std::ssize(content)}};
         bytes = tensor_of(array).to(device, at::kByte, /*non_blocking=*/false, /*copy=*/true);
       }
-      frame_[member.slot] = at::empty({0}, at::TensorOptions(device).dtype(torch_type(stored.dtype)))
-                                .set_(bytes.storage(), is_empty ? 0 : stored.offset,
-                                      {stored.shape.data(), stored.shape.size()},
-                                      {stored.strides.data(), stored.strides.size()});
+      frame_[member.slot] =
+          at::empty({0}, at::TensorOptions(device).dtype(torch_type(stored.dtype)))
+              .set_(bytes.storage(), is_empty ? 0 : stored.offset,
+                    {stored.shape.data(), stored.shape.size()},
+                    {stored.strides.data(), stored.strides.size()});
       if (modes_[0].writes_to(member.slot)) written_in_inference_.push_back(member.slot);
     }
   }
@@ -45,8 +47,10 @@ class ExportedFunction final : public Function {
     std::vector<Member> members;
     for (const auto& [name, kind, slot, stored] : program_.members) {
       if (kind == Kind::constant) continue;
-      const bool is_updated = std::ranges::contains(program_.updates, slot, &std::pair<int, int>::first);
-      members.push_back({name, frame_[slot].toTensor(), kind == Kind::parameter && stored.is_trained,
+      const bool is_updated =
+          std::ranges::contains(program_.updates, slot, &std::pair<int, int>::first);
+      members.push_back({name, frame_[slot].toTensor(),
+                         kind == Kind::parameter && stored.is_trained,
                          is_updated || modes_[1].writes_to(slot), kind == Kind::transient_buffer});
     }
     return members;
@@ -63,7 +67,8 @@ class ExportedFunction final : public Function {
   }
 
   void check(Arrays inputs, const Pass& pass) override {
-    const std::string& reason = pass.training ? program_.not_for_training : program_.not_for_inference;
+    const std::string& reason =
+        pass.training ? program_.not_for_training : program_.not_for_inference;
     if (!reason.empty()) {
       refuse(archive_.origin + " cannot be used for " + (pass.training ? "training" : "inference") +
              ": " + reason);
@@ -84,7 +89,8 @@ class ExportedFunction final : public Function {
 
   Outcome run(std::vector<at::Tensor> inputs, bool training) override {
     Interpreter::Frame frame = frame_;
-    for (std::size_t i = 0; i < inputs.size(); ++i) frame[program_.inputs[i]] = std::move(inputs[i]);
+    for (std::size_t i = 0; i < inputs.size(); ++i)
+      frame[program_.inputs[i]] = std::move(inputs[i]);
     if (!training) {
       // The graph has lost the `if self.training` around its writes.
       for (const int slot : written_in_inference_) frame[slot] = frame[slot].toTensor().clone();

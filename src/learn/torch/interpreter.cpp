@@ -19,7 +19,8 @@ c10::TypePtr without_optional(const c10::TypePtr& type) {
   return type->kind() == c10::TypeKind::OptionalType ? type->containedType(0) : type;
 }
 
-/// Python lets a number stand for a tensor, and an integer for a real number or a list of equal ones.
+/// Python lets a number stand for a tensor, and an integer for a real number or a list of equal
+/// ones.
 c10::IValue fit(c10::IValue value, const c10::TypePtr& type) {
   if (value.isTensor() || !value.isScalar()) return value;
   switch (without_optional(type)->kind()) {
@@ -60,7 +61,8 @@ void list_places(const std::vector<Program::Argument>& places, std::vector<int>&
 
 }  // namespace
 
-Interpreter::Interpreter(const Program& program, bool training, at::Device device, const std::string& origin)
+Interpreter::Interpreter(const Program& program, bool training, at::Device device,
+                         const std::string& origin)
     : device_(device), origin_(origin), views_of_(program.slots) {
   for (const Program::Member& member : program.members) views_of_[member.slot] = {member.slot};
   for (const int input : program.inputs) views_of_[input] = {input};
@@ -95,7 +97,8 @@ Interpreter::Step Interpreter::prepare(const Program::Node& node) {
   std::map<std::string, Program::Argument> given(node.arguments.begin(), node.arguments.end());
   for (const c10::Argument& wanted : step.aten->schema().arguments()) {
     const auto found = given.extract(wanted.name());
-    TORCH_CHECK(found || wanted.default_value(), node.target, " lacks its argument ", wanted.name());
+    TORCH_CHECK(found || wanted.default_value(), node.target, " lacks its argument ",
+                wanted.name());
     if (!found) {
       step.operands.push_back({wanted.type(), *wanted.default_value()});
       continue;
@@ -108,15 +111,19 @@ Interpreter::Step Interpreter::prepare(const Program::Node& node) {
     }
     step.operands.push_back(prepare(argument, wanted.type()));
   }
-  TORCH_CHECK(given.empty(), "this torch's ", node.target, " has no argument ", given.begin()->first);
+  TORCH_CHECK(given.empty(), "this torch's ", node.target, " has no argument ",
+              given.begin()->first);
   note_effects(step);
   return step;
 }
 
-Interpreter::Operand Interpreter::prepare(const Program::Argument& argument, const c10::TypePtr& type) const {
+Interpreter::Operand Interpreter::prepare(const Program::Argument& argument,
+                                          const c10::TypePtr& type) const {
   constexpr std::array formats{at::MemoryFormat::Contiguous, at::MemoryFormat::ChannelsLast,
                                at::MemoryFormat::ChannelsLast3d, at::MemoryFormat::Preserve};
-  const auto constant = [&](c10::IValue value) { return Operand{type, fit(std::move(value), type)}; };
+  const auto constant = [&](c10::IValue value) {
+    return Operand{type, fit(std::move(value), type)};
+  };
   switch (argument.kind) {
     case ArgumentKind::none:
       return {type};
@@ -145,7 +152,8 @@ Interpreter::Operand Interpreter::prepare(const Program::Argument& argument, con
   }
   const c10::TypePtr plain = without_optional(type);
   Operand list{plain->kind() == c10::TypeKind::ListType ? plain->containedType(0) : plain};
-  for (const Program::Argument& item : argument.items) list.items.push_back(prepare(item, list.type));
+  for (const Program::Argument& item : argument.items)
+    list.items.push_back(prepare(item, list.type));
   if (list.items.empty()) return {type, c10::impl::GenericList(list.type)};
   std::vector<int> slots;
   list_slots(list, slots);
@@ -178,8 +186,8 @@ void Interpreter::note_effects(const Step& step) {
   is_random_ |= !schema.name().starts_with("aten::") ||
                 (step.aten->hasTag(at::Tag::nondeterministic_seeded) && !is_off("train") &&
                  !is_off("dropout_p"));
-  const bool tracks_statistics = !is_off("training") && !is_off("use_input_stats") &&
-                                 !schema.name().contains("no_training");
+  const bool tracks_statistics =
+      !is_off("training") && !is_off("use_input_stats") && !schema.name().contains("no_training");
   std::vector<int> results;
   list_places(step.results, results);
   for (std::size_t i = 0; i < step.operands.size(); ++i) {
@@ -188,7 +196,8 @@ void Interpreter::note_effects(const Step& step) {
     std::vector<int> slots;
     list_slots(step.operands[i], slots);
     for (const int slot : slots) {
-      if ((alias && alias->isWrite()) || (tracks_statistics && argument.name().starts_with("running_"))) {
+      if ((alias && alias->isWrite()) ||
+          (tracks_statistics && argument.name().starts_with("running_"))) {
         written_.insert_range(views_of_[slot]);
       }
       if (!alias && !may_return_its_operand(schema.name())) continue;
@@ -282,7 +291,8 @@ std::optional<Flow> Interpreter::flow(const Program& program) const {
   Flow flow;
   std::map<int, Flow::Operand> known;
   for (const int input : program.inputs) known[input] = Flow::Value{flow.inputs++};
-  for (const Program::Member& member : program.members) known[member.slot] = Flow::Member{member.name};
+  for (const Program::Member& member : program.members)
+    known[member.slot] = Flow::Member{member.name};
   const auto number = [&](const Operand& operand) {
     const auto* value = std::get_if<Flow::Value>(&known[operand.slot]);
     return value ? value->number : -1;

@@ -70,7 +70,8 @@ class Interpreter {
   at::Device device_;
   std::string origin_;
   bool is_random_ = false;
-  std::vector<std::set<int>> views_of_;  ///< For each slot, the members and inputs that it may view.
+  std::vector<std::set<int>>
+      views_of_;  ///< For each slot, the members and inputs that it may view.
   std::set<int> written_;
   Block body_;
 };

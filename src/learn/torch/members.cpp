@@ -28,10 +28,11 @@ bool have_same_bytes(const Array& a, const Array& b) {
          (a.count() == 0 || std::memcmp(a.data, b.data, a.bytes()) == 0);
 }
 
+/// Its storage starts where it does, because a graph's `as_strided` counts from there.
 at::Tensor view_in(const Array& flat, const Parameter& parameter) {
-  return tensor_of(flat).as_strided({parameter.shape.data(), parameter.shape.size()},
-                                    {parameter.strides.data(), parameter.strides.size()},
-                                    parameter.offset);
+  return tensor_of(flat.part(parameter.offset, flat.count() - parameter.offset))
+      .as_strided({parameter.shape.data(), parameter.shape.size()},
+                  {parameter.strides.data(), parameter.strides.size()});
 }
 
 }  // namespace
@@ -77,7 +78,8 @@ void Members::choose_type() {
   for (const Member& member : members_) {
     if (!member.is_trained) continue;
     const DType dtype = plait_type(c10::toRealValueType(member.tensor.scalar_type()));
-    const std::string is = "its parameter '" + member.name + "' is " + std::string(info(dtype).name);
+    const std::string is =
+        "its parameter '" + member.name + "' is " + std::string(info(dtype).name);
     if (dtype != DType::float32 && dtype != DType::float64) {
       why_not_trained_ = is + "; train in float32 or float64";
     } else if (first == nullptr) {
@@ -102,7 +104,8 @@ void Members::add(std::size_t i) {
     const at::Tensor reals = in_reals(tensor);
     // A layout such as channels last decides which kernels run, and which views are possible.
     const at::Tensor laid = reals.is_non_overlapping_and_dense() ? reals : reals.contiguous();
-    parameters_.push_back({member.name, shape_from(laid.sizes()), shape_from(laid.strides()), count_});
+    parameters_.push_back(
+        {member.name, shape_from(laid.sizes()), shape_from(laid.strides()), count_});
     count_ += (laid.numel() + parameter_alignment - 1) / parameter_alignment * parameter_alignment;
   } else {
     tensor.set_data(tensor.clone(at::MemoryFormat::Contiguous));
@@ -116,7 +119,8 @@ void Members::seat(const Array& flat, std::vector<Parameter> layout) {
     const at::Tensor& tensor = members_[i].tensor;
     const auto is_this = [&](const at::Tensor& leaf) { return leaf.is_same(tensor); };
     if (!members_[i].is_trained || std::ranges::any_of(leaves_, is_this)) continue;
-    const auto parameter = std::ranges::find(parameters_, members_[first_of_[i]].name, &Parameter::name);
+    const auto parameter =
+        std::ranges::find(parameters_, members_[first_of_[i]].name, &Parameter::name);
     const at::Tensor view = view_in(flat, *parameter).copy_(in_reals(tensor));
     tensor.set_data(tensor.is_complex() ? at::view_as_complex(view) : view);
     leaves_.push_back(tensor);
@@ -124,11 +128,13 @@ void Members::seat(const Array& flat, std::vector<Parameter> layout) {
   }
 }
 
-void Members::gather(at::TensorList gradients, const Array& flat, std::vector<std::uint8_t>& reached) {
+void Members::gather(at::TensorList gradients, const Array& flat,
+                     std::vector<std::uint8_t>& reached) {
   if (gradient_memory_ != flat.data) {
     gradient_memory_ = nullptr;
     gradient_views_.clear();
-    for (const Parameter& parameter : parameters_) gradient_views_.push_back(view_in(flat, parameter));
+    for (const Parameter& parameter : parameters_)
+      gradient_views_.push_back(view_in(flat, parameter));
     gradient_memory_ = flat.data;
   }
   reached.assign(parameters_.size(), 0);
@@ -159,7 +165,8 @@ void Members::adapt(Records& saved) const {
     const Member& member = members_[i];
     const auto found = saved.find(member.name);
     if (found == saved.end()) {
-      if (member.is_transient && first_of_[i] == i) saved[member.name] = host_record(member.tensor.clone());
+      if (member.is_transient && first_of_[i] == i)
+        saved[member.name] = host_record(member.tensor.clone());
       continue;
     }
     Array& array = found->second.array;
@@ -182,9 +189,8 @@ Records Members::values() const {
   Records records;
   for (std::size_t i = 0; i < members_.size(); ++i) {
     const Member& member = members_[i];
-    const Record record = first_of_[i] == i
-                              ? host_record(member.tensor)
-                              : records.at(members_[first_of_[i]].name);
+    const Record record =
+        first_of_[i] == i ? host_record(member.tensor) : records.at(members_[first_of_[i]].name);
     records[member.name] = record;
   }
   return records;

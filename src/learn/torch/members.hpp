@@ -27,7 +27,8 @@ class Members {
   /// Empty if the parameters can be trained.
   [[nodiscard]] const std::string& why_not_trained() const { return why_not_trained_; }
 
-  /// Moves the parameters into `flat`. The layout is that of `parameters`, or another with its names.
+  /// Moves the parameters into `flat`. The layout is that of `parameters`, or another with its
+  /// names.
   void seat(const Array& flat, std::vector<Parameter> layout);
 
   /// The tensors that gradients are taken for.

@@ -35,7 +35,8 @@ class TorchNetwork final : public Network {
       layout = dense_->parameters();
       for (std::size_t i = 0; i < layout.size(); ++i) layout[i].name = chain_->names[i];
     }
-    weights_ = dense_ ? dense_->weights() : memory_.resize(processor, members_.dtype(), {members_.count()});
+    weights_ = dense_ ? dense_->weights()
+                      : memory_.resize(processor, members_.dtype(), {members_.count()});
     members_.seat(weights_, std::move(layout));
   }
 
@@ -43,7 +44,9 @@ class TorchNetwork final : public Network {
   [[nodiscard]] const std::vector<Parameter>& parameters() const override {
     return members_.parameters();
   }
-  [[nodiscard]] std::span<const Untrained> untrained() const override { return members_.untrained(); }
+  [[nodiscard]] std::span<const Untrained> untrained() const override {
+    return members_.untrained();
+  }
   [[nodiscard]] std::span<const std::uint8_t> reached() const override { return reached_; }
 
   Arrays forward(Arrays inputs, const Pass& pass) override {
@@ -155,7 +158,8 @@ class TorchNetwork final : public Network {
     } else if (!value.isNone()) {
       TORCH_CHECK(value.isScalar(), "it returns a ", value.tagKind(), ", and no tensor");
       const at::Scalar number = value.toScalar();
-      outputs_.push_back(at::scalar_tensor(number, at::TensorOptions(device_).dtype(number.type())));
+      outputs_.push_back(
+          at::scalar_tensor(number, at::TensorOptions(device_).dtype(number.type())));
     }
   }
 
@@ -199,7 +203,8 @@ class TorchNetwork final : public Network {
   at::Device device_;
   std::unique_ptr<Function> function_;
   Members members_;
-  /// Where the graph is a chain of dense layers, the built-in network runs it and holds its weights.
+  /// Where the graph is a chain of dense layers, the built-in network runs it and holds its
+  /// weights.
   std::optional<Chain> chain_;
   std::unique_ptr<Network> dense_;
   Buffer memory_;

@@ -47,7 +47,8 @@ void seed_generator(at::Generator generator, std::uint64_t seed) {
   generator.set_current_seed(seed);
 }
 
-std::unique_ptr<Function> open_function(Archive archive, std::string_view bytes, at::Device device) {
+std::unique_ptr<Function> open_function(Archive archive, std::string_view bytes,
+                                        at::Device device) {
   switch (archive.kind) {
     case Archive::Kind::torchscript:
       return open_script(bytes, archive, device);
@@ -143,7 +144,9 @@ class TorchRuntime final : public Runtime {
     });
   }
 
-  void set_cudnn_benchmark(bool enabled) override { at::globalContext().setBenchmarkCuDNN(enabled); }
+  void set_cudnn_benchmark(bool enabled) override {
+    at::globalContext().setBenchmarkCuDNN(enabled);
+  }
 
   void set_cuda_allow_tf32(bool enabled) override {
     with_torch(ErrorCode::internal, "could not set torch's precision", [&] {

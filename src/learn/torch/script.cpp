@@ -18,8 +18,8 @@ namespace {
 namespace jit = torch::jit;
 
 jit::Module load_module(std::string_view bytes, at::Device device) {
-  return jit::load(std::make_shared<caffe2::serialize::MemoryReadAdapter>(bytes.data(), bytes.size()),
-                   device);
+  return jit::load(
+      std::make_shared<caffe2::serialize::MemoryReadAdapter>(bytes.data(), bytes.size()), device);
 }
 
 std::string save_module(const jit::Module& module, const Attachments& attachments) {
@@ -64,14 +64,17 @@ class ScriptFunction final : public Function {
         member.changes |=
             graph.writes_to(member.tensor) || (graph.writes_to_unknown() && !member.is_trained);
       }
-      if (!real_type_ && member.tensor.is_floating_point()) real_type_ = member.tensor.scalar_type();
+      if (!real_type_ && member.tensor.is_floating_point())
+        real_type_ = member.tensor.scalar_type();
     }
     if (!real_type_) real_type_ = graphs_[0].constant_type();
     find_attributes();
   }
 
   [[nodiscard]] std::vector<Member> members() const override { return members_; }
-  [[nodiscard]] Effects effects(bool training) const override { return graphs_[training].effects(); }
+  [[nodiscard]] Effects effects(bool training) const override {
+    return graphs_[training].effects();
+  }
   [[nodiscard]] std::optional<Flow> flow(bool training) const override {
     return graphs_[training].flow(members_);
   }
@@ -131,7 +134,8 @@ class ScriptFunction final : public Function {
   void find_attributes() {
     for (const jit::Module& part : module_.modules()) {
       const auto owner = part._ivalue();
-      if (const auto slot = part.type()->findAttributeSlot("training")) modes_.push_back({owner, *slot});
+      if (const auto slot = part.type()->findAttributeSlot("training"))
+        modes_.push_back({owner, *slot});
       for (std::size_t slot = 0; slot < owner->slots().size(); ++slot) {
         const c10::IValue& value = owner->getSlot(slot);
         const auto is_that = [&](const Member& member) {
@@ -206,8 +210,8 @@ std::string write_script_parameters(const Records& tensors, const Attachments& a
       owner = owner.attr(child).toModule();
     }
     const at::Tensor tensor = tensor_of(record.array);
-    owner.register_parameter(name.substr(start), tensor.set_requires_grad(tensor.is_floating_point()),
-                             false);
+    owner.register_parameter(name.substr(start),
+                             tensor.set_requires_grad(tensor.is_floating_point()), false);
   }
   return save_module(top, attachments);
 }

@@ -36,7 +36,8 @@ bool names_the_mode(const jit::Node* node, c10::Symbol kind) {
 
 ScriptGraph::ScriptGraph(const jit::Module& module, bool training)
     : module_(module._ivalue()),
-      graph_(jit::toGraphFunction(module.get_method("forward").function()).optimized_graph()->copy()) {
+      graph_(
+          jit::toGraphFunction(module.get_method("forward").function()).optimized_graph()->copy()) {
   const std::vector<jit::Node*> nodes = nodes_of(*graph_);
   if (std::ranges::none_of(nodes, [](auto* node) { return names_the_mode(node, prim::SetAttr); })) {
     for (jit::Node* node : nodes) {
@@ -70,7 +71,8 @@ void ScriptGraph::inspect(jit::Node* node) {
     effects_.keeps_tensors = true;
     const auto owner = attribute(node->input(0));
     writes_to_unknown_ |= !owner;
-    const c10::IValue old = owner ? owner->toObjectRef().getAttr(node->s(c10::attr::name)) : c10::IValue();
+    const c10::IValue old =
+        owner ? owner->toObjectRef().getAttr(node->s(c10::attr::name)) : c10::IValue();
     if (old.isTensor()) written_.insert(old.toTensor().unsafeGetTensorImpl());
   } else if (kind == prim::Constant && !constant_type_) {
     const auto value = jit::toIValue(node->output());
@@ -112,16 +114,19 @@ void ScriptGraph::note_write(jit::Value* value) {
   } else if (kind == prim::If) {
     for (jit::Block* branch : node->blocks()) note_write(branch->outputs()[value->offset()]);
   } else if (kind == prim::Loop) {
-    // A loop's operands start with its length and condition, and its body's results with the latter.
+    // A loop's operands start with its length and condition, and its body's results with the
+    // latter.
     note_write(node->input(value->offset() + 2));
     note_write(node->blocks()[0]->outputs()[value->offset() + 1]);
   } else if (kind == prim::Param && node->owningBlock()->owningNode()->kind() == prim::Loop) {
     note_write(node->owningBlock()->owningNode()->output(value->offset() - 1));
-  } else if (kind == prim::unchecked_cast || kind == prim::ListUnpack || kind == c10::Symbol::prim("data")) {
+  } else if (kind == prim::unchecked_cast || kind == prim::ListUnpack ||
+             kind == c10::Symbol::prim("data")) {
     note_write(node->input(0));
   } else if (const auto* schema = kind.is_aten() ? node->maybeSchema() : nullptr) {
     for (std::size_t i = 0; i < std::min(node->inputs().size(), schema->arguments().size()); ++i) {
-      if (schema->arguments()[i].alias_info() || (i == 0 && may_return_its_operand(schema->name()))) {
+      if (schema->arguments()[i].alias_info() ||
+          (i == 0 && may_return_its_operand(schema->name()))) {
         note_write(node->input(kind == c10::aten::einsum ? 1 : i));
       }
     }
@@ -171,7 +176,8 @@ std::optional<Flow> ScriptGraph::flow(const std::vector<Member>& members) const 
     numbers[node->output()] = operation.result;
     flow.operations.push_back(std::move(operation));
   }
-  for (const Flow::Value output : values_in(graph_->outputs()[0])) flow.outputs.push_back(output.number);
+  for (const Flow::Value output : values_in(graph_->outputs()[0]))
+    flow.outputs.push_back(output.number);
   return flow;
 }
 

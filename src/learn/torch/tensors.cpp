@@ -66,7 +66,8 @@ at::Tensor tensor_of(const Array& array) {
 Array array_of(const at::Tensor& tensor) {
   const DType dtype = plait_type(tensor.scalar_type());
   if (dtype == DType::opaque) {
-    refuse(std::string("Plait cannot hold a tensor of type ") + c10::toString(tensor.scalar_type()));
+    refuse(std::string("Plait cannot hold a tensor of type ") +
+           c10::toString(tensor.scalar_type()));
   }
   const Device device =
       tensor.is_cpu() ? Device{} : Device{Device::Kind::cuda, tensor.device().index()};
