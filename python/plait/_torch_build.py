@@ -110,9 +110,8 @@ def learner_file(torch: Torch) -> Path:
     """The package's own libplait_torch if it was built for this torch, else a place in the cache."""
     library = (torch.folder("lib", "libtorch_cpu.so") / "libtorch_cpu.so").resolve()
     release = re.split(r"[^\d.]", torch.version)[0].rstrip(".")
-    identity = (
-        f"{library}\n{release}\n{library.stat().st_size}\n"  # As FindPlaitTorch.cmake has it.
-    )
+    # As FindPlaitTorch.cmake has it.
+    identity = f"{library}\n{release}\n{library.stat().st_size}\n"
     built_for = (_paths.LIBRARIES / _LEARNER).with_suffix(".txt")
     if built_for.exists() and built_for.read_text() == identity:
         return _paths.LIBRARIES / _LEARNER

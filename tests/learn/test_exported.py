@@ -114,6 +114,13 @@ def test_flags_of_an_export_in_training_mode(file):
     assert not torch.equal(loaded.train()(x), loaded(x))
 
 
+def test_a_cumulative_average_is_lost_in_evaluation_mode(file):
+    x = torch.randn(3, 4)
+    model = open_model(save(nn.BatchNorm1d(4, momentum=None).eval(), "pt2", file, [x]))
+    with pytest.raises(ValueError, match="export it in training mode"):
+        model.train(x, x)
+
+
 @pytest.mark.filterwarnings("ignore")
 def test_decomposed_graphs(file):
     def decomposed(module):

@@ -24,9 +24,7 @@ def load(path: str | os.PathLike[str]) -> "torch.nn.Module":
     loaders, this may run code from the file, so open only files that you trust.
     """
     import torch
-    from torch.jit._serialization import (
-        load as load_script,
-    )  # torch 2.16 has no public name for it.
+    from torch.jit._serialization import load as load_script  # Not public since torch 2.16.
 
     from plait.learn import _exported, _modules
 

@@ -92,8 +92,9 @@ class ProgramReader {
     const Json& module = top.at("graph_module");
     const Json& graph = module.at("graph");
     Names names;
-    for (const Json& spec : module.at("signature").at("input_specs"))
+    for (const Json& spec : module.at("signature").at("input_specs")) {
       read_input(spec, graph, names);
+    }
     read_nodes(graph, names, true, program_.body);
     for (const Json& spec : module.at("signature").at("output_specs")) read_output(spec, names);
     read_conditions(top);
@@ -302,7 +303,7 @@ class ProgramReader {
         }
       }
       node.results = argument(json.at("outputs"), names, true).items;
-      note_fixed_mode(json, node.target);
+      note_fixed_mode(json, node);
       block.nodes.push_back(std::move(node));
     }
   }
@@ -352,11 +353,22 @@ class ProgramReader {
   }
 
   /// Decomposing a graph turns some operators into others that have no flag.
-  void note_fixed_mode(const Json& json, const std::string& target) {
+  void note_fixed_mode(const Json& json, const Program::Node& node) {
+    const std::string& target = node.target;
     constexpr std::string_view advice = "; save the program without run_decompositions";
     if (target.contains("batch_norm") && target.contains("no_training")) {
       program_.not_for_training =
           fmt::format("its BatchNorm is fixed in evaluation mode{}", advice);
+    }
+    // With `momentum=None`, only an export in training mode has the code of the average.
+    const auto has = [&](std::string_view name, Kind kind) {
+      return std::ranges::any_of(node.arguments, [&](const auto& named) {
+        return named.first == name && named.second.kind == kind && named.second.real == 0.0;
+      });
+    };
+    if (target.contains("batch_norm") && has("running_mean", Kind::slot) &&
+        has("momentum", Kind::real)) {
+      program_.not_for_training = "its BatchNorm has no momentum; export it in training mode";
     }
     const std::string source = json.at("metadata").value("torch_fn", "");
     if (target.contains("bernoulli") && source.contains("dropout")) {
