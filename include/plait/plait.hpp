@@ -4,5 +4,6 @@
 #include "plait/comm/communicator.hpp"
 #include "plait/core/about.hpp"
 #include "plait/core/error.hpp"
+#include "plait/learn/agent.hpp"
 #include "plait/learn/model.hpp"
 #include "plait/shm/heap.hpp"

@@ -36,7 +36,7 @@ plait_add_layer(learn
   LIBRARIES hwy::hwy nlohmann_json::nlohmann_json ${yaml})
 target_include_directories(plait_learn SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 
-foreach(part cpu export log torch)
+foreach(part cpu export log rl torch)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
     add_subdirectory(${part})
   endif()

@@ -59,10 +59,11 @@ void Group::require_equal(std::uint64_t value, std::string_view problem) const {
   if (extremes[0] != ~extremes[1]) fail(ErrorCode::invalid_argument, "{}", problem);
 }
 
-bool Group::any(bool value) const {
-  double votes = value ? 1 : 0;
-  sum({&votes, 1});
-  return votes > 0;
+bool Group::any(bool value) const { return most(value ? 1 : 0) > 0; }
+
+std::int64_t Group::most(std::int64_t value) const {
+  if (!alone()) ranks_->allreduce({&value, 1}, Op::max);
+  return value;
 }
 
 void Group::sum(std::span<double> values) const {

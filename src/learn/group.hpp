@@ -42,6 +42,7 @@ class Group {
   void require_equal(std::uint64_t value, std::string_view problem) const;
 
   [[nodiscard]] bool any(bool value) const;
+  [[nodiscard]] std::int64_t most(std::int64_t value) const;
   void sum(std::span<double> values) const;
   void sum(Processor& processor, const Array& values) const;
 

@@ -106,7 +106,8 @@ Contribution Model::State::evaluate(const Batch& batch, const Array* gradient) {
     return {.weight = is_sum ? 1.0 : 0.0};
   }
   const TensorView& counted = batch.labels.empty() ? batch.inputs[0] : batch.labels[0];
-  const double terms = spec.loss->file ? leading_extent(counted) : static_cast<double>(counted.count());
+  const double terms =
+      spec.loss->file ? leading_extent(counted) : static_cast<double>(counted.count());
   const double weight = is_sum ? 1 : terms;
 
   const bool training = gradient != nullptr;
@@ -120,8 +121,8 @@ Contribution Model::State::evaluate(const Batch& batch, const Array* gradient) {
     const auto map = scaling.outputs.map(i, given[i].shape, Scales::Way::in);
     wanted[i] = labels[i].convert(wanted[i], dtype(), map);
   }
-  const Loss::Result result =
-      loss->evaluate(given, wanted, extra.take(batch.extra, "extra argument"), training ? weight : 0);
+  const Loss::Result result = loss->evaluate(
+      given, wanted, extra.take(batch.extra, "extra argument"), training ? weight : 0);
   if (training) parts.network->backward(result.gradients, *gradient);
   return {leading_extent(batch.inputs[0]), weight, result.value};
 }
@@ -145,7 +146,7 @@ double Model::State::train(const Batch& batch) {
     value = step();
   }
   if (reporter->is_due(++steps.train)) {
-    reporter->report(name, steps.train, value, trainer().learning_rate());
+    reporter->report(name, steps.train, {{"loss", value}}, trainer().learning_rate());
   }
   return value;
 }

@@ -1,5 +1,3 @@
-#include <fmt/ranges.h>
-
 #include <algorithm>
 
 #include "core/fail.hpp"
@@ -44,29 +42,19 @@ std::vector<std::pair<std::string, Array>> Model::weights() const {
   return list_tensors(*state_->parts.network);
 }
 
-void Model::read_weights(const std::string& name, const TensorView& values, const Call& call) const {
+void Model::read_weights(const std::string& name, const TensorView& values,
+                         const Call& call) const {
   const CallScope scope(call);
-  const Network& network = *state_->parts.network;
-  const Array expected = find_tensor(network, name);
-  check_same_layout(shape_of(values), "array", expected.shape, fmt::format("'{}'", name));
-  Stage::check_target(values, "weights'", expected);
-  Stage(state_->runtime, state_->processor)
-      .give(read_tensors(state_->processor, network, &name).at(name).array, values);
+  give_tensor(state_->runtime, state_->processor, *state_->parts.network, name, values);
 }
 
-void Model::write_weights(std::span<const std::pair<std::string, TensorView>> named, const Call& call) {
+void Model::write_weights(std::span<const std::pair<std::string, TensorView>> named,
+                          const Call& call) {
   const CallScope scope(call);
   State& state = *state_;
   Records tensors;
   for (const auto& [name, values] : named) {
-    const Array expected = find_tensor(*state.parts.network, name);
-    check_same_layout(shape_of(values), "array", expected.shape, fmt::format("'{}'", name));
-    if (is_float(values.dtype()) && !is_float(expected.dtype)) {
-      fail(ErrorCode::invalid_type, "the array holds {}, but '{}' is {}", info(values.dtype()).name,
-           name, info(expected.dtype).name);
-    }
-    Stage stage(state.runtime, state.processor);
-    tensors[name] = to_host(state.processor, stage.take(values, "array"));
+    tensors[name] = take_tensor(state.runtime, state.processor, *state.parts.network, name, values);
   }
   if (state.follows_data() && widest_type(tensors) == DType::float64) {
     state.change_type(DType::float64);
@@ -85,7 +73,8 @@ void Model::save_model(const fs::path& file) const {
 void Model::load_model(const fs::path& file) {
   const CallScope scope;
   State& state = *state_;
-  const auto saved = ModelFile::read(file, state.runtime, *state.parts.network, state.spec.network.dense);
+  const auto saved =
+      ModelFile::read(file, state.runtime, *state.parts.network, state.spec.network.dense);
   State::Scaling scaling = state.scaling_for(saved.description, saved.origin);
   if (state.follows_data()) {
     state.change_type(widest_type(saved.tensors));
@@ -101,17 +90,19 @@ void Model::save_checkpoint(const fs::path& folder) const {
   const State& state = *state_;
   Checkpoint checkpoint;
   checkpoint.shared["step_train"] = record_of<std::int64_t>({state.steps.train});
-  checkpoint.fallback = {{"step_inference", record_of<std::int64_t>({state.steps.inference})},
-                         {"seed", record_of<std::uint64_t>({state.seed})},
-                         {"given_float64", record_of<std::int64_t>({state.least_type == DType::float64})}};
+  checkpoint.fallback = {
+      {"step_inference", record_of<std::int64_t>({state.steps.inference})},
+      {"seed", record_of<std::uint64_t>({state.seed})},
+      {"given_float64", record_of<std::int64_t>({state.least_type == DType::float64})}};
   checkpoint.own = checkpoint.fallback;
   if (const auto& trainer = state.parts.trainer) {
     add_under(checkpoint.shared, "optimizer/", trainer->shared_state());
     add_under(checkpoint.own, "accumulated/", trainer->own_state());
   }
-  write_checkpoint(model_file_in(folder), state.group, checkpoint,
-                   checksum(read_tensors(state.processor, *state.parts.network)),
-                   [&](Attachments attachments) { return state.file_bytes(std::move(attachments)); });
+  write_checkpoint(
+      model_file_in(folder), state.group, checkpoint,
+      checksum(read_tensors(state.processor, *state.parts.network)),
+      [&](Attachments attachments) { return state.file_bytes(std::move(attachments)); });
 }
 
 Steps Model::load_checkpoint(const fs::path& folder) {
@@ -127,7 +118,8 @@ Steps Model::load_checkpoint(const fs::path& folder) {
   const std::uint64_t seed = values_of<std::uint64_t>(own, "seed", 1)[0];
   const bool given_float64 = values_of<std::int64_t>(own, "given_float64", 1)[0] != 0;
 
-  State::Parts parts = state.new_parts(state.type_is_open() ? widest_type(saved.tensors) : state.dtype());
+  State::Parts parts =
+      state.new_parts(state.type_is_open() ? widest_type(saved.tensors) : state.dtype());
   std::vector<std::string> afresh;
   if (parts.trainer) {
     const Records accumulated = records_under(own, "accumulated/");
@@ -141,12 +133,9 @@ Steps Model::load_checkpoint(const fs::path& folder) {
   state.seed = seed;
   state.least_type = given_float64 ? DType::float64 : DType::float32;
 
-  if (checkpoint.why_no_own) afresh.emplace_back("the ranks' own random numbers and inference counts");
-  if (!afresh.empty()) {
-    report_fresh_start(folder, state.group,
-                       checkpoint.why_no_own.value_or("it was saved with another optimizer"),
-                       fmt::format("{}", fmt::join(afresh, "; ")));
-  }
+  if (checkpoint.why_no_own)
+    afresh.emplace_back("the ranks' own random numbers and inference counts");
+  report_fresh_start(folder, state.group, checkpoint, afresh);
   return steps;
 }
 

@@ -10,9 +10,15 @@ Reporter::Reporter(const GeneralSpec& spec, int rank, const std::string& name,
   if (rank == 0 && spec.log_metrics) log_.emplace(name, configuration);
 }
 
-void Reporter::report(std::string_view subject, std::int64_t step, double loss, double rate) {
-  print_info(fmt::format("model: {}, step_train: {}, loss: {:g}, lr: {:g}", subject, step, loss, rate));
-  log(subject, "train_loss", step, loss);
+void Reporter::report(std::string_view subject, std::int64_t step,
+                      std::initializer_list<std::pair<std::string_view, double>> losses,
+                      double rate) {
+  std::string line = fmt::format("model: {}, step_train: {}", subject, step);
+  for (const auto& [name, loss] : losses) {
+    line += fmt::format(", {}: {:g}", name, loss);
+    log(subject, fmt::format("train_{}", name), step, loss);
+  }
+  print_info(fmt::format("{}, lr: {:g}", line, rate));
   log(subject, "train_lr", step, rate);
 }
 

@@ -16,12 +16,15 @@ class Reporter {
   Reporter(const GeneralSpec& spec, int rank, const std::string& name,
            const std::string& configuration);
 
-  [[nodiscard]] bool is_due(std::int64_t step) const {
-    return frequency_ > 0 && step % frequency_ == 0;
+  /// What happens only every `lag` steps is due at its first step in each period.
+  [[nodiscard]] bool is_due(std::int64_t step, std::int64_t lag = 1) const {
+    return frequency_ > 0 && step >= frequency_ && step % frequency_ < lag;
   }
 
-  /// Prints a line, and logs `train_loss` and `train_lr`.
-  void report(std::string_view subject, std::int64_t step, double loss, double rate);
+  /// Prints a line with the losses by their names, and logs them and the rate with `train_` in
+  /// front.
+  void report(std::string_view subject, std::int64_t step,
+              std::initializer_list<std::pair<std::string_view, double>> losses, double rate);
 
   void log(std::string_view subject, std::string_view metric, std::int64_t step, double value) {
     if (log_) log_->add(subject, metric, step, value);

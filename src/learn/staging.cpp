@@ -53,7 +53,8 @@ Shape shape_of(const TensorView& tensor) {
 void check_same_layout(const Shape& given, std::string_view name, const Shape& expected,
                        std::string_view other) {
   if (given == expected) return;
-  const bool is_transposed = std::ranges::is_permutation(given, expected) && given[0] != expected[0];
+  const bool is_transposed =
+      std::ranges::is_permutation(given, expected) && given[0] != expected[0];
   if (given.count() != expected.count() || is_transposed ||
       !(given.count() == 0 || is_joined_from(given, expected) || is_joined_from(expected, given))) {
     fail(ErrorCode::invalid_argument,
@@ -70,6 +71,10 @@ Array Stage::take(const TensorView& tensor, std::string_view name) {
     array = packed_.resize(runtime_->processor({}), array.dtype, array.shape);
     Region(tensor).read(array.data);
   }
+  return move(array);
+}
+
+Array Stage::move(const Array& array) {
   if (array.device == processor_->device()) return array;
   copy(array, moved_.resize(*processor_, array.dtype, array.shape));
   return *moved_;

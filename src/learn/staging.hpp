@@ -26,6 +26,9 @@ class Stage {
   /// The tensor itself, or else a copy of it that is contiguous and on the processor's device.
   Array take(const TensorView& tensor, std::string_view name);
 
+  /// Likewise for an array.
+  Array move(const Array& array);
+
   /// `values` itself, if there is nothing to do.
   Array convert(const Array& values, DType dtype, const std::optional<Affine>& map = {});
 

@@ -44,17 +44,21 @@ int default_threads() {
   if (wanted > 0) return static_cast<int>(wanted);
   if (const int openmp = leading_number("OMP_NUM_THREADS")) return openmp;
 
+  // A launcher may have bound this rank to its share already. Its own cores are those of all ranks.
+  const int own = cores_of(0);
+  return std::clamp(std::max(own, cores_of(getppid())) / ranks_on_host(), 1, own);
+}
+
+}  // namespace
+
+int ranks_on_host() {
   int ranks = known_neighbours;
   for (const char* variable : {"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "LOCAL_WORLD_SIZE",
                                "PALS_LOCAL_SIZE", "SLURM_STEP_TASKS_PER_NODE"}) {
     ranks = std::max(ranks, leading_number(variable));
   }
-  // A launcher may have bound this rank to its share already. Its own cores are those of all ranks.
-  const int own = cores_of(0);
-  return std::clamp(std::max(own, cores_of(getppid())) / ranks, 1, own);
+  return ranks;
 }
-
-}  // namespace
 
 int threads() {
   if (const int count = chosen.load(std::memory_order_relaxed)) return count;

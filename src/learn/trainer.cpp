@@ -50,7 +50,7 @@ Trainer::Trainer(const OptimizerSpec& spec, const ScheduleSpec& schedule, Proces
   if (window_length_ > 1) accumulated_.resize(processor, weights.dtype, weights.shape);
 }
 
-double Trainer::finish(const Contribution& mine, std::exception_ptr error) {
+double Trainer::finish(const Contribution& mine, std::exception_ptr error, double limit) {
   // In a window, each call's gradient is divided by that call's total weight before it is added. So
   // the summary goes first, and the gradients cross once, at the window's end.
   const bool is_windowed = window_length_ > 1;
@@ -66,6 +66,10 @@ double Trainer::finish(const Contribution& mine, std::exception_ptr error) {
   check_summary(error);
 
   const double scale = 1 / summary_[weight];
+  if (notes()[0] > limit) {
+    statistics_.restore();
+    return summary_[loss] * scale;
+  }
   if (!is_windowed) {
     update(scale, checked_norm(scale));
   } else if (window_ + 1 < window_length_) {
@@ -88,6 +92,8 @@ void Trainer::fill_summary(const Contribution& mine, bool failed) {
   summary_[weight] = mine.weight;
   summary_[loss] = mine.weight * mine.loss;
   summary_[samples] = mine.samples;
+  std::ranges::transform(mine.notes, &summary_[first_note],
+                         [&](double note) { return mine.weight * note; });
   summary_[weight_doubts] = weights_in_doubt_ ? 1 : 0;
   summary_[rate_doubts] = rate_in_doubt_ ? 1 : 0;
   const auto reached = network_.reached();
@@ -97,6 +103,13 @@ void Trainer::fill_summary(const Contribution& mine, bool failed) {
     std::ranges::copy(reached, reach_flags().begin());
   }
   statistics_.changes(mine.samples, changes());
+}
+
+Trainer::Notes Trainer::notes() const {
+  Notes means{};
+  for (std::size_t i = 0; i < means.size(); ++i)
+    means[i] = summary_[first_note + i] / summary_[weight];
+  return means;
 }
 
 void Trainer::exchange(bool with_gradient) {

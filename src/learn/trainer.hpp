@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <exception>
+#include <limits>
 #include <memory>
 #include <span>
 #include <string>
@@ -18,6 +20,7 @@ struct Contribution {
   double samples = 0;  ///< With none, the rank has run no pass.
   double weight = 0;   ///< Of its loss in the mean over ranks.
   double loss = 0;
+  std::array<double, 4> notes{};  ///< Further numbers, which are averaged like the loss.
 };
 
 /// Throws if the ranks together have none.
@@ -32,19 +35,26 @@ class Trainer {
 
   /// `compute` takes the array for the gradient of its weight times its loss, and returns its
   /// contribution. Returns the loss over all ranks. If this throws, nothing has changed.
+  /// Nor has it if the first of the notes comes out above `limit`.
   template <class Compute>
-  double step(const Compute& compute) {
+  double step(const Compute& compute, double limit = std::numeric_limits<double>::infinity()) {
     statistics_.remember();
     Contribution mine;
     const auto error = failure_of([&] { mine = compute(gradient_); });
     try {
-      return finish(mine, error);
+      return finish(mine, error, limit);
     } catch (...) {
       statistics_.restore();
       throw;
     }
   }
 
+  using Notes = decltype(Contribution::notes);
+
+  /// Those of the last step, over all ranks.
+  [[nodiscard]] Notes notes() const;
+
+  [[nodiscard]] std::int64_t updates() const { return optimizer_.updates(); }
   [[nodiscard]] double learning_rate() const { return optimizer_.learning_rate(); }
   void set_learning_rate(double rate);
 
@@ -62,9 +72,18 @@ class Trainer {
 
  private:
   /// What travels behind the gradient. Then come a flag for each parameter, and the statistics.
-  enum Slot : std::uint8_t { failures, weight, loss, samples, weight_doubts, rate_doubts, slots };
+  enum Slot : std::uint8_t {
+    failures,
+    weight,
+    loss,
+    samples,
+    weight_doubts,
+    rate_doubts,
+    first_note,
+    slots = first_note + std::tuple_size_v<Notes>
+  };
 
-  double finish(const Contribution& mine, std::exception_ptr error);
+  double finish(const Contribution& mine, std::exception_ptr error, double limit);
   void fill_summary(const Contribution& mine, bool failed);
   void exchange(bool with_gradient);
   void check_summary(const std::exception_ptr& error);

@@ -6,6 +6,7 @@
 #include "core/region.hpp"
 #include "learn/config/words.hpp"
 #include "learn/messages.hpp"
+#include "learn/staging.hpp"
 #include "learn/store/records.hpp"
 
 namespace plait::learn {
@@ -103,14 +104,36 @@ std::vector<std::pair<std::string, Array>> list_tensors(const Network& network) 
   return list;
 }
 
-Array find_tensor(const Network& network, const std::string& name) {
+namespace {
+
+Array find_tensor(const Network& network, const std::string& name, const TensorView& given) {
   std::vector<std::string> names;
   for (const auto& [known, array] : list_tensors(network)) {
-    if (known == name) return array;
     names.push_back(known);
+    if (known != name) continue;
+    check_same_layout(shape_of(given), "array", array.shape, quote(name));
+    return array;
   }
   fail(ErrorCode::invalid_argument, "the model has no tensor {}; {}", quote(name),
        suggest(name, names));
+}
+
+}  // namespace
+
+void give_tensor(Runtime& runtime, Processor& processor, const Network& network,
+                 const std::string& name, const TensorView& target) {
+  Stage::check_target(target, "weights'", find_tensor(network, name, target));
+  Stage(runtime, processor).give(read_tensors(processor, network, &name).at(name).array, target);
+}
+
+Record take_tensor(Runtime& runtime, Processor& processor, const Network& network,
+                   const std::string& name, const TensorView& values) {
+  const DType dtype = find_tensor(network, name, values).dtype;
+  if (is_float(values.dtype()) && !is_float(dtype)) {
+    fail(ErrorCode::invalid_type, "the array holds {}, but '{}' is {}", info(values.dtype()).name,
+         name, info(dtype).name);
+  }
+  return to_host(processor, Stage(runtime, processor).take(values, "array"));
 }
 
 void check_tensors(const Network& network, const Records& tensors, const std::string& origin) {

@@ -6,7 +6,7 @@
 
 #include "learn/group.hpp"
 #include "learn/network.hpp"
-#include "learn/processor.hpp"
+#include "learn/runtime.hpp"
 
 namespace plait::learn {
 
@@ -31,8 +31,11 @@ Records read_tensors(Processor& processor, const Network& network,
 /// Their names, shapes and types, with null data.
 std::vector<std::pair<std::string, Array>> list_tensors(const Network& network);
 
-/// One of that list. Throws if there is none of this name.
-Array find_tensor(const Network& network, const std::string& name);
+/// Between one of that list and a caller's array, whose shape they check.
+void give_tensor(Runtime& runtime, Processor& processor, const Network& network,
+                 const std::string& name, const TensorView& target);
+Record take_tensor(Runtime& runtime, Processor& processor, const Network& network,
+                   const std::string& name, const TensorView& values);
 
 /// Throws unless `tensors` has exactly the network's names and shapes.
 void check_tensors(const Network& network, const Records& tensors, const std::string& origin);

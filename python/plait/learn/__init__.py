@@ -1,7 +1,8 @@
-"""Models that learn while a program runs. torch is imported when the first one is made."""
+"""Models and agents that learn while a program runs. torch is imported when the first one is made."""
 
 from plait._core import set_seed, set_threads, threads
+from plait.learn._agent import Agent
 from plait.learn._load import load
 from plait.learn._model import Model
 
-__all__ = ["Model", "load", "set_seed", "set_threads", "threads"]
+__all__ = ["Agent", "Model", "load", "set_seed", "set_threads", "threads"]

@@ -7,6 +7,7 @@ nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
   collectives.cpp
   communicator.cpp
   dlpack.cpp
+  learn/agent.cpp
   learn/arguments.cpp
   learn/model.cpp
   messages.cpp

@@ -53,6 +53,7 @@ void bind_module(nb::module_& module) {
   bind_work(module);
   bind_communicator(module);
   bind_model(module);
+  bind_agent(module);
 }
 
 }  // namespace

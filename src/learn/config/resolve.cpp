@@ -2,20 +2,23 @@
 
 #include "learn/config/sections.hpp"
 #include "learn/log.hpp"
+#include "learn/rl/specs.hpp"
 
 namespace plait::learn {
 
 std::string resolve(const Source& config) {
-  return Section::read(config, [](Section& top) { read_model(top); });
+  return Section::read(config, [](Section& top) {
+    describes_agent(top) ? void(read_agent(top)) : void(read_model(top));
+  });
 }
 
 std::string shared_settings(const std::string& resolved) {
   std::istringstream lines(resolved);
   std::string kept;
-  bool is_general = false;
+  bool is_own = false;
   for (std::string line; std::getline(lines, line);) {
-    if (!line.starts_with(' ')) is_general = line.starts_with("general:");
-    if (!is_general && line.find(" filename:") == std::string::npos) kept += line;
+    if (!line.starts_with(' ')) is_own = line == "general:" || line.ends_with("_buffer:");
+    if (!is_own && !line.contains(" filename:")) kept += line;
   }
   return kept;
 }

@@ -49,6 +49,7 @@ class Section {
 
   [[nodiscard]] bool has(std::string_view key) const;
   [[nodiscard]] bool has_near(std::string_view key) const;
+  [[nodiscard]] bool has_problem() const { return problem_ != nullptr; }
   /// Accepts a key that has no effect.
   void ignore(std::string_view key);
 

@@ -15,7 +15,7 @@ ScheduleSpec read_schedule(Section& section);
 GeneralSpec read_general(Section& top);
 ModelSpec read_model(Section& top);
 
-/// What ranks must agree on in a resolved configuration: all but `general` and the files' paths.
+/// What ranks must agree on in a resolved configuration: all but `general`, buffers and paths.
 std::string shared_settings(const std::string& resolved);
 inline constexpr std::string_view differing_configurations =
     "the ranks were given different configurations; compare what `plait check` prints for them";

@@ -1,6 +1,8 @@
 #include <algorithm>
 
 #include "learn/config/sections.hpp"
+#include "learn/messages.hpp"
+#include "learn/rl/specs.hpp"
 
 namespace plait::learn {
 namespace {
@@ -133,6 +135,7 @@ GeneralSpec read_general(Section& top) {
 
 ModelSpec read_model(Section& top) {
   ModelSpec spec;
+  if (describes_agent(top)) refuse("this is the configuration of an agent, and not of a model");
   spec.general = read_general(top);
   top.section("model", [&](Section& section) { spec.network = read_network(section); }, true);
   top.section("scaling", [&](Section& section) { spec.scaling = read_scaling(section); });

@@ -1,5 +1,7 @@
 #include "learn/store/checkpoint.hpp"
 
+#include <fmt/ranges.h>
+
 #include <set>
 
 #include "core/fail.hpp"
@@ -43,10 +45,10 @@ std::vector<OwnFile> own_files(const fs::path& folder) {
 
 }  // namespace
 
-fs::path model_file_in(const fs::path& folder) {
+fs::path model_file_in(const fs::path& folder, const std::string& network) {
   if (folder.empty())
     fail(ErrorCode::invalid_argument, "the name of the checkpoint's folder is empty");
-  return folder / "model.pt";
+  return folder / network / "model.pt";
 }
 
 void write_checkpoint(const fs::path& model_file, const Group& group, const Checkpoint& checkpoint,
@@ -106,7 +108,8 @@ LoadedCheckpoint read_checkpoint(const fs::path& model_file, const Group& group,
   } else if (std::ssize(present) < group.size()) {
     loaded.why_no_own =
         fmt::format("it has the own state of only {} of {} ranks", present.size(), group.size());
-  } else {
+  }
+  if (present.contains(group.rank())) {
     const fs::path file = folder / own_name(group.rank(), stamp);
     const FileBytes own = map_file(file);
     loaded.own = read_records(own.bytes, own.owner, file.string());
@@ -114,11 +117,12 @@ LoadedCheckpoint read_checkpoint(const fs::path& model_file, const Group& group,
   return loaded;
 }
 
-void report_fresh_start(const fs::path& folder, const Group& group, const std::string& why,
-                        const std::string& what) {
-  if (group.rank() != 0) return;
-  print_warning(fmt::format("loaded the checkpoint {}, but {}. Started afresh: {}.",
-                            folder.string(), why, what));
+void report_fresh_start(const fs::path& folder, const Group& group, const LoadedCheckpoint& loaded,
+                        const std::vector<std::string>& afresh) {
+  if (group.rank() != 0 || afresh.empty()) return;
+  print_warning(fmt::format(
+      "loaded the checkpoint {}, but {}. Started afresh: {}.", folder.string(),
+      loaded.why_no_own.value_or("it was saved with other settings"), fmt::join(afresh, "; ")));
 }
 
 }  // namespace plait::learn

@@ -19,7 +19,8 @@ struct Checkpoint {
 };
 
 /// Throws for an empty name, which would mean the working directory.
-std::filesystem::path model_file_in(const std::filesystem::path& folder);
+std::filesystem::path model_file_in(const std::filesystem::path& folder,
+                                    const std::string& network = "");
 
 /// `model_bytes` gives the contents of `model_file` with a state attached. That file is replaced
 /// last, so it decides which checkpoint the folder holds. `weights` is its tensors' checksum.
@@ -28,7 +29,7 @@ void write_checkpoint(const std::filesystem::path& model_file, const Group& grou
                       const std::function<std::string(Attachments)>& model_bytes);
 
 struct LoadedCheckpoint : Checkpoint {
-  /// Why `own` is empty and `fallback` has to do. All ranks come to the same verdict.
+  /// Why not every rank has its `own`, though this one may. All ranks come to the same verdict.
   std::optional<std::string> why_no_own;
 };
 
@@ -38,6 +39,6 @@ LoadedCheckpoint read_checkpoint(const std::filesystem::path& model_file, const 
 
 /// Tells the user, once for all ranks, what could not be restored.
 void report_fresh_start(const std::filesystem::path& folder, const Group& group,
-                        const std::string& why, const std::string& what);
+                        const LoadedCheckpoint& loaded, const std::vector<std::string>& afresh);
 
 }  // namespace plait::learn

@@ -40,7 +40,8 @@ learn::ReadSource source_from(nb::handle config) {
 
 learn::Placement placement_of(std::string name, nb::handle comm, int cuda_index) {
   learn::Placement placement{std::move(name)};
-  if (cuda_index >= 0) placement.device = {Device::Kind::cuda, static_cast<std::int16_t>(cuda_index)};
+  if (cuda_index >= 0)
+    placement.device = {Device::Kind::cuda, static_cast<std::int16_t>(cuda_index)};
   if (comm.is_none()) return placement;
   if (!nb::isinstance<PythonCommunicator>(comm)) {
     fail(ErrorCode::invalid_type, "comm has the type {}; pass a plait.Communicator or None",
@@ -54,9 +55,10 @@ void Turns::lock() {
   if (!mutex_.try_lock()) without_gil([&] { mutex_.lock(); });
   if (!std::exchange(taken_, true)) return;
   mutex_.unlock();
-  fail(ErrorCode::invalid_argument,
-       "this thread is already inside a call of this object, as when a signal handler runs; let the "
-       "handler set a flag, and act on it after the call");
+  fail(
+      ErrorCode::invalid_argument,
+      "this thread is already inside a call of this object, as when a signal handler runs; let the "
+      "handler set a flag, and act on it after the call");
 }
 
 void Turns::unlock() {
@@ -70,19 +72,15 @@ TensorView Arguments::borrow(nb::handle value, const char* name, Access access) 
   const nb::object plain = glue().attr(access == Access::read ? "source" : "target")(value, name);
   const TensorView& view = arrays_.emplace_back(borrow_array(plain, access, name)).view;
   if (view.device() != Device{}) {
-    call_.cuda_stream = reinterpret_cast<void*>(nb::cast<std::uintptr_t>(glue().attr("stream")(value)));
+    call_.cuda_stream =
+        reinterpret_cast<void*>(nb::cast<std::uintptr_t>(glue().attr("stream")(value)));
   }
   return view;
 }
 
-std::vector<TensorView>& Arguments::next_list() {
+learn::Tensors Arguments::list(nb::handle value, const char* name, Access access) {
   std::vector<TensorView>& views = lists_.at(used_++);
   views.clear();
-  return views;
-}
-
-learn::Tensors Arguments::list(nb::handle value, const char* name, Access access) {
-  std::vector<TensorView>& views = next_list();
   if (PyList_Check(value.ptr()) || PyTuple_Check(value.ptr())) {
     for (const nb::handle item : value) views.push_back(borrow(item, name, access));
   } else if (!value.is_none()) {
@@ -91,8 +89,15 @@ learn::Tensors Arguments::list(nb::handle value, const char* name, Access access
   return views;
 }
 
-const TensorView& Arguments::one(nb::handle value, const char* name, Access access) {
-  return next_list().emplace_back(borrow(value, name, access));
+TensorView Arguments::numbers(nb::handle value, const char* name) {
+  if (PyFloat_Check(value.ptr()) || PyLong_Check(value.ptr())) {
+    double& scalar = scalars_.at(used_++);
+    scalar = nb::cast<double>(value);
+    return {&scalar, DType::float64, std::span<const std::int64_t>()};
+  }
+  const bool is_list = PyList_Check(value.ptr()) || PyTuple_Check(value.ptr());
+  return borrow(is_list ? nb::module_::import_("numpy").attr("asarray")(value) : nb::borrow(value),
+                name, Access::read);
 }
 
 nb::object Arguments::empty(DType dtype, const learn::Shape& shape, TensorView& view) {

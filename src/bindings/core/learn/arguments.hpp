@@ -40,7 +40,9 @@ class Arguments {
 
   /// `value` is an array, a list or tuple of them, or None for no array.
   learn::Tensors list(nb::handle value, const char* name, Access access = Access::read);
-  const TensorView& one(nb::handle value, const char* name, Access access = Access::read);
+
+  /// `value` is an array, a number, or numbers in nested lists.
+  TensorView numbers(nb::handle value, const char* name);
 
   [[nodiscard]] const learn::Call& call() const { return call_; }
 
@@ -53,10 +55,10 @@ class Arguments {
 
  private:
   TensorView borrow(nb::handle value, const char* name, Access access);
-  std::vector<TensorView>& next_list();
 
   std::vector<Array> arrays_;
   std::array<std::vector<TensorView>, max_lists> lists_;
+  std::array<double, max_lists> scalars_{};
   std::size_t used_ = 0;
   nb::object first_;
   learn::Call call_;
