@@ -34,6 +34,14 @@ def squashed_log_p(action, mean, log_sigma):
     return u.tanh(), (Normal(mean, log_sigma.exp()).log_prob(u) - (1 - u.tanh() ** 2).log()).sum(1)
 
 
+def clamped(wanted, low, high):
+    """Beyond a bound, only a gradient that leads back inside passes."""
+    beyond = (wanted - wanted.clamp(low, high)).detach()
+    assert beyond.any()
+    wanted.register_hook(lambda slope: slope * (slope * beyond >= 0))
+    return wanted - beyond
+
+
 @pytest.fixture(autouse=True)
 def seeded():
     learn.set_seed(5)
@@ -92,11 +100,7 @@ def test_off_policy(algorithm, elaborate):
             policy_loss = (alpha * log_p - least(critics, s, action)).mean()
             nets.descend("alpha", -(log_alpha * (log_p.detach() - 2)).mean(), RATE)
         elif algorithm == "ddpg" or step == 2:
-            wanted = nets.mlp("policy", s)
-            beyond = (wanted - wanted.clamp(LOW, HIGH)).detach()
-            assert beyond.any()
-            wanted.register_hook(lambda slope, beyond=beyond: slope * (slope * beyond >= 0))
-            policy_loss = -least(critics[:1], s, wanted - beyond).mean()
+            policy_loss = -least(critics[:1], s, clamped(nets.mlp("policy", s), LOW, HIGH)).mean()
         if policy_loss.requires_grad:
             nets.descend("policy", policy_loss, RATE)
             nets.follow(0.9)
@@ -188,28 +192,23 @@ def test_ppo_skips_an_update_that_has_gone_too_far():
 
 @pytest.mark.parametrize("algorithm", ["td3", "sac"])
 def test_every_batch_of_a_window_reaches_the_policy(algorithm):
-    optimizer = section("sgd", learning_rate=1e-3) | {"general": {"grad_accumulation_steps": 3}}
-    agent = learn.Agent(agent_config(algorithm, optimizer=optimizer))
+    settings = agent_config(algorithm, optimizer=SGD | {"general": {"grad_accumulation_steps": 3}})
+    settings.pop("alpha_optimizer", None)
+    agent = learn.Agent(settings)
     play(agent, 30)
     if algorithm == "td3":
         assert [agent.train_step()[0] for _ in range(3)] == [0, 0, 0]
     before, total = Networks(agent), 0
     for _ in range(3):
-        assert_same_weights(*({k: v for k, v in w.items() if k.startswith("policy/")} for w in (agent.weights(), before.arrays())))
         agent.train_step()
         batch, now = agent.last_batch(), Networks(agent)
         s = double(batch["states"])
         if algorithm == "td3":
-            wanted = before.mlp("policy", s)
-            beyond = (wanted - wanted.clamp(-1, 1)).detach()
-            wanted.register_hook(lambda slope, beyond=beyond: slope * (slope * beyond >= 0))
-            total = total - now.mlp("critic_0", s, wanted - beyond).mean()
+            total -= now.mlp("critic_0", s, clamped(before.mlp("policy", s), -1, 1)).mean()
         else:
             action, _ = squashed_log_p(double(batch["policy_actions"]), *before.sac(s))
-            values = torch.cat([now.mlp(f"critic_{i}", s, action) for i in (0, 1)], 1)
-            total = total - values.amin(1).mean()
-    start = before.arrays()["policy/" + (name := "fc0.weight" if algorithm == "td3" else "encoder_fc_0.weight")].copy()
-    before.descend("policy", total, 1e-3)
-    moved, expected = (w[f"policy/{name}"] - start for w in (agent.weights(), before.arrays()))
-    # The entropy's small share of SAC's gradient is left out here.
-    assert np.linalg.norm(moved - expected) < 0.1 * np.linalg.norm(expected)
+            total -= torch.min(*(now.mlp(f"critic_{i}", s, action) for i in (0, 1))).mean()
+    before.descend("policy", total, RATE)
+    for name, values in agent.weights().items():
+        if name.startswith("policy/"):
+            np.testing.assert_allclose(values, before.arrays()[name], atol=1e-5)
