@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -250,3 +251,14 @@ def test_a_rank_keeps_its_replay_buffer_when_it_saved_alone(tmp_path, capfd):
     learn.set_seed(0)
     run_group(2, main)
     assert "the replay buffer of each rank that has no file" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("algorithm", ["sac", "ppo"])
+def test_a_checkpoint_of_version_1_resumes(algorithm):
+    # Each was saved after these very steps.
+    agent, resumed = new_agent(elaborate(algorithm)), new_agent(elaborate(algorithm), seed=10)
+    play(agent, 15, environments=2, train=True)
+    resumed.load_checkpoint(Path(__file__).with_name("golden") / f"{algorithm}-1")
+    expected, found = (play(each, 14, 1, 2, train=True)[1] for each in (agent, resumed))
+    assert expected
+    np.testing.assert_allclose(found, expected, 1e-3, 1e-4)

@@ -43,7 +43,8 @@ def test_a_delayed_reward_within_asymmetric_bounds(algorithm):
     actor = {"a_low": [0, -2], "a_high": [10, 1]}
     if algorithm in ("ddpg", "td3"):
         actor["sigma_explore"] = 0.7
-    agent = solver(algorithm, 3, 2, actor=actor)
+    algo = {"target_kl_divergence": 0.02} if algorithm == "ppo" else {}
+    agent = solver(algorithm, 3, 2, actor=actor, algo=algo)
     env = gymnasium.vector.SyncVectorEnv([Delayed] * 4)
     agent.learn(env, 4000 if algorithm == "ppo" else 2500, seed=0, random_steps=0 if algorithm == "ppo" else 300)
     states = np.float32([[0, -0.6, 0], [0, 0.6, 0]])

@@ -45,7 +45,10 @@ class Deterministic final : public OffPolicy {
   Shape run(Member& policy, const Array& states, Noise& noise, Random* random,
             std::vector<float>& actions) {
     const bool is_noisy = random != nullptr && !noise.is_silent();
-    if (is_noisy && perturbed_) noise.perturb(policy, *perturbed_, *random);
+    if (is_noisy && perturbed_) {
+      policy.forward({states}, {});  // States that are refused must not move the noise on.
+      noise.perturb(policy, *perturbed_, *random);
+    }
     const Array& output = (is_noisy && perturbed_ ? *perturbed_ : policy).forward({states}, {})[0];
     bounds_.fit(output.shape.count(1));
     actions.assign_range(output.as<const float>());
