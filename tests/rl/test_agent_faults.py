@@ -28,7 +28,10 @@ def elaborate(algorithm, **buffer):
     if algorithm == "ppo":
         algo = {"normalize_states": True, "normalize_returns": True, "batch_size": 10}
         return agent_config("ppo", algo=algo, buffer={"size": 24} | buffer, optimizer=optimizer)
-    actors = {"ddpg": {"type": "parameter_noise_ou", "dt": 0.1}, "td3": {"type": "space_noise_ou", "dt": 0.1}}
+    actors = {
+        "ddpg": {"type": "parameter_noise_ou", "dt": 0.1},
+        "td3": {"type": "space_noise_ou", "dt": 0.1},
+    }
     return agent_config(
         algorithm,
         algo={"normalize_states": True, "normalize_rewards": True, "nstep": 3},
@@ -64,7 +67,7 @@ def test_a_refused_call_leaves_no_trace(algorithm):
             with pytest.raises(ValueError, match=re.escape(words)):
                 agent.store(**STEP | change)
         for state in (np.ones(6), np.ones((3, 2)), np.full(3, np.nan)):
-            with pytest.raises(ValueError, match="shape|nan"):
+            with pytest.raises(ValueError, match=r"shape|nan"):
                 agent.predict(state, explore=True)
         assert not agent.is_ready()
         with pytest.raises(ValueError, match="ask is_ready first"):
@@ -99,10 +102,16 @@ def test_a_discrete_action_must_exist():
     [
         (agent_config("td3", buffer={"max_size": 1e13}), "at least 380000.0 GB"),
         (agent_config("ppo", buffer={"size": 1e13}), "at least 490000.0 GB"),
-        (agent_config("sac", actor={"a_low": [0, 0, 0]}), "3 values, but the policy gives actions of 2"),
+        (
+            agent_config("sac", actor={"a_low": [0, 0, 0]}),
+            "3 values, but the policy gives actions of 2",
+        ),
         (agent_config("sac", actor={"a_low": 1}), "a_high must be above a_low"),
         (agent_config("sac", policy_model=section("mlp", layer_sizes=[3, 2])), "use sacmlp"),
-        (agent_config("td3", critic_model=section("criticmlp", layer_sizes=[4, 1])), "takes 4 values"),
+        (
+            agent_config("td3", critic_model=section("criticmlp", layer_sizes=[4, 1])),
+            "takes 4 values",
+        ),
         (agent_config("td3", buffer={"min_size": 2000}), "must not be above max_size"),
         (agent_config("ppo") | {"algorithm": section("poo")}, "did you mean 'ppo'"),
         ({"model": section("mlp", layer_sizes=[1, 1])}, "of a model, and not of an agent"),
@@ -164,7 +173,9 @@ def test_load_model_takes_only_the_networks(algorithm, tmp_path):
     other.load_model(tmp_path)
     assert (other.step_train, other.is_ready()) == (0, False)
     np.testing.assert_array_equal(other.predict(states[0]), agent.predict(states[0]))
-    np.testing.assert_array_equal(*(each.evaluate(states[0], actions[0]) for each in (other, agent)))
+    np.testing.assert_array_equal(
+        *(each.evaluate(states[0], actions[0]) for each in (other, agent))
+    )
     weights = other.weights()
     for name, values in weights.items():
         np.testing.assert_array_equal(values, weights[name.replace("_target", "")])
@@ -179,7 +190,10 @@ def test_a_checkpoint_that_does_not_fit_changes_nothing(tmp_path):
     saved.save_checkpoint(tmp_path)
     for settings, words in [
         (elaborate("ddpg"), "another algorithm"),
-        (elaborate("td3") | {"critic_model": section("criticmlp", layer_sizes=[5, 8, 1])}, "critic_0"),
+        (
+            elaborate("td3") | {"critic_model": section("criticmlp", layer_sizes=[5, 8, 1])},
+            "critic_0",
+        ),
         (agent_config("td3"), "does not set normalize_states"),
     ]:
         agent, untouched = new_agent(settings), new_agent(settings)
@@ -231,7 +245,9 @@ def test_normalisers_count_each_ranks_samples_once():
     states, results = zip(*run_group(2, main), strict=True)
     states = np.concatenate(states)
     for result in results:
-        np.testing.assert_allclose(result, ((10 - states.mean(0)) / states.std(0, ddof=1))[:2], 1e-5)
+        np.testing.assert_allclose(
+            result, ((10 - states.mean(0)) / states.std(0, ddof=1))[:2], 1e-5
+        )
 
 
 def test_a_rank_keeps_its_replay_buffer_when_it_saved_alone(tmp_path, capfd):

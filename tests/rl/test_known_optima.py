@@ -46,7 +46,12 @@ def test_a_delayed_reward_within_asymmetric_bounds(algorithm):
     algo = {"target_kl_divergence": 0.02} if algorithm == "ppo" else {}
     agent = solver(algorithm, 3, 2, actor=actor, algo=algo)
     env = gymnasium.vector.SyncVectorEnv([Delayed] * 4)
-    agent.learn(env, 4000 if algorithm == "ppo" else 2500, seed=0, random_steps=0 if algorithm == "ppo" else 300)
+    agent.learn(
+        env,
+        4000 if algorithm == "ppo" else 2500,
+        seed=0,
+        random_steps=0 if algorithm == "ppo" else 300,
+    )
     states = np.float32([[0, -0.6, 0], [0, 0.6, 0]])
     np.testing.assert_allclose(agent.predict(states), [[3, -1.3], [3, -0.7]], atol=0.4)
 
@@ -67,13 +72,21 @@ def test_only_a_termination_ends_the_value(algorithm, flag, value):
 
 
 def test_ppo_balances_a_pole_with_discrete_actions():
-    agent = solver("ppo", 4, 2, actor={"type": "categorical_ac"}, algo={"gamma": 0.98, "normalize_returns": True})
+    agent = solver(
+        "ppo",
+        4,
+        2,
+        actor={"type": "categorical_ac"},
+        algo={"gamma": 0.98, "normalize_returns": True},
+    )
     episodes = agent.learn(gymnasium.make("CartPole-v1"), 15_000, seed=0)
     assert np.mean([episode.reward for episode in episodes[-10:]]) > 200
 
 
 def test_sac_swings_a_pendulum_up():
-    agent = solver("sac", 3, 1, actor={"a_low": -2, "a_high": 2}, algo={"gamma": 0.98, "rho": 0.98, "alpha": 1})
+    agent = solver(
+        "sac", 3, 1, actor={"a_low": -2, "a_high": 2}, algo={"gamma": 0.98, "rho": 0.98, "alpha": 1}
+    )
     episodes = agent.learn(gymnasium.make("Pendulum-v1"), 8000, seed=0)
     assert [episode.length for episode in episodes] == [200] * 40
     assert np.mean([episode.reward for episode in episodes[-8:]]) > -400
@@ -81,10 +94,14 @@ def test_sac_swings_a_pendulum_up():
 
 @pytest.mark.parametrize("mode", list(gymnasium.vector.AutoresetMode))
 def test_every_way_of_resetting_a_vector_stores_the_same(mode):
-    agent = learn.Agent(agent_config("ddpg", actor={"a_low": 0, "a_high": 1}, algo={"batch_size": 500}))
+    agent = learn.Agent(
+        agent_config("ddpg", actor={"a_low": 0, "a_high": 1}, algo={"batch_size": 500})
+    )
     env = gymnasium.vector.SyncVectorEnv([Delayed] * 2, autoreset_mode=mode, copy=False)
     episodes = agent.learn(env, 7, seed=0) + agent.learn(env, 8)
-    assert [(episode.step, episode.length) for episode in episodes[::2]] == [(6 * i, 3) for i in range(1, 6)]
+    assert [(episode.step, episode.length) for episode in episodes[::2]] == [
+        (6 * i, 3) for i in range(1, 6)
+    ]
     batch = agent.last_batch()
     np.testing.assert_array_equal(batch["next_states"][:, 0], batch["states"][:, 0] + 1)
     np.testing.assert_array_equal(batch["discounts"] == 0, batch["states"][:, 0] == 2)

@@ -19,7 +19,9 @@ def numbered(steps, environments, **options):
     rewards, luck = rng.normal(size=(steps, environments)), rng.random((steps, environments))
     for t in range(steps):
         state = np.stack([np.full(environments, t), np.arange(environments)], 1).astype(float)
-        agent.store(state, luck[t], rewards[t], state + [0.5, 0], luck[t] < 0.15, luck[t] > 0.9)
+        agent.store(
+            state, luck[t], rewards[t], state + np.array([0.5, 0]), luck[t] < 0.15, luck[t] > 0.9
+        )
     return agent, rewards, luck
 
 
@@ -69,7 +71,9 @@ def test_priorities_decide_the_draws_and_the_weights():
     steps = second["states"][:, 0].astype(int)
     expected = 4000 * priorities / priorities.sum()
     np.testing.assert_allclose(np.bincount(steps, minlength=101), expected, atol=2.1)
-    np.testing.assert_allclose(second["weights"], (priorities.min() / priorities[steps]) ** 0.6, 1e-3)
+    np.testing.assert_allclose(
+        second["weights"], (priorities.min() / priorities[steps]) ** 0.6, 1e-3
+    )
 
 
 def test_episodes_shorter_than_a_window_are_not_waited_for():
@@ -108,8 +112,12 @@ def test_the_ornstein_uhlenbeck_process():
 @pytest.mark.parametrize("kind", ["parameter_noise", "parameter_noise_ou"])
 def test_noise_on_parameters_is_the_same_for_a_whole_batch(kind):
     learn.set_seed(7)
-    actor = {"type": kind, "a_low": -99, "a_high": 99} | ({"dt": 1, "xi": 1} if "ou" in kind else {})
-    agent = learn.Agent(agent_config("td3", actor=actor, policy_model=section("mlp", layer_sizes=[3, 2])))
+    actor = {"type": kind, "a_low": -99, "a_high": 99} | (
+        {"dt": 1, "xi": 1} if "ou" in kind else {}
+    )
+    agent = learn.Agent(
+        agent_config("td3", actor=actor, policy_model=section("mlp", layer_sizes=[3, 2]))
+    )
     states = np.ones((2, 3))
     noise = np.array([agent.predict(states, True) for _ in range(2000)]) - agent.predict(states)
     np.testing.assert_array_equal(noise[:, 0], noise[:, 1])

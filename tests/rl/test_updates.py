@@ -134,7 +134,9 @@ def test_ppo(kind, elaborate):
     if elaborate:
         algo |= {"normalize_states": True, "normalize_returns": True, "clip_q": 0.02}
     algo["normalize_advantage"] = not elaborate
-    agent = learn.Agent(agent_config("ppo", algo=algo, actor=BOUNDS | {"type": kind}, optimizer=SGD))
+    agent = learn.Agent(
+        agent_config("ppo", algo=algo, actor=BOUNDS | {"type": kind}, optimizer=SGD)
+    )
     (states, actions, rewards, afters, terminated, truncated), _ = play(agent, 17, environments=3)
     assert terminated[:16].any() and truncated[:16].any()
     normal = scaler(states, elaborate)
@@ -172,7 +174,9 @@ def test_ppo(kind, elaborate):
             value = values[rows] + (value - values[rows]).clamp(-0.02, 0.02)
         value_loss = ((value - returns[rows]) ** 2).mean()
         nets.descend("actor_critic", -gains.mean() + 0.5 * value_loss - 0.1 * entropy.mean(), RATE)
-        assert losses == pytest.approx((-gains.mean().item(), value_loss.item()), rel=1e-3, abs=1e-5)
+        assert losses == pytest.approx(
+            (-gains.mean().item(), value_loss.item()), rel=1e-3, abs=1e-5
+        )
         assert_same_weights(agent, nets.arrays(), 2e-5)
     assert clipped > 0 or kind == "categorical_ac"
     first, second = np.concatenate(seen).reshape(2, 48)

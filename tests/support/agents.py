@@ -50,7 +50,7 @@ def agent_config(
 
 
 def play(agent, steps, seed=0, environments=1, states=3, train=False):
-    """Steps through noise, with episodes that end both ways. Returns what was stored, and the losses."""
+    """Steps through noise, with episodes that end both ways. Returns the steps and the losses."""
     rng = np.random.default_rng(seed)
     stored, losses = [], []
     for _ in range(steps):

@@ -1,4 +1,4 @@
-"""Models and agents that learn while a program runs. torch is imported when the first one is made."""
+"""Models and agents that learn while a program runs. The first one imports torch."""
 
 from plait._core import set_seed, set_threads, threads
 from plait.learn._agent import Agent

@@ -38,8 +38,8 @@ class Agent(_core.Agent):
         """Steps a Gymnasium environment, or a vector of them, and trains on what it sees.
 
         Off policy, it makes `updates` training steps (1 by default) after each step, and the first
-        `random_steps` actions are random. PPO makes `updates` passes (10) over each rollout. Another
-        call with the same `env` and no `seed` goes on with the running episodes.
+        `random_steps` actions are random. PPO makes `updates` passes (10) over each rollout.
+        Another call with the same `env` and no `seed` goes on with the running episodes.
 
         Returns the episodes that have ended, which also go to the log as `episode_return`.
         """
