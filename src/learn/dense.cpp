@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/fail.hpp"
+#include "learn/deferral.hpp"
 #include "learn/messages.hpp"
 #include "learn/random.hpp"
 #include "learn/store/records.hpp"
@@ -16,6 +17,10 @@ namespace {
 /// the next reads them. A block has at least the rows that make it worth reading the weights.
 constexpr std::int64_t block_bytes = 256 << 10;
 constexpr std::int64_t least_block_rows = 384;
+
+/// Deferring a gradient pays for a layer that outgrows the second cache, and a batch that does not.
+constexpr std::int64_t least_deferred_bytes = 512 << 10;
+constexpr std::int64_t most_deferred_rows = 64;
 
 class DenseNetwork final : public Network {
  public:
@@ -70,12 +75,19 @@ class DenseNetwork final : public Network {
   Arrays backward(Arrays output_gradients, const Array& weight_gradients) override {
     for (Layer& layer : layers_) layer.dy = {};
     for (std::size_t i = 0; i < outputs_.size(); ++i) take_gradient(i, output_gradients[i]);
+    if (pass_.weight_gradients) deferred_.clear();
     Matrix dx;
     for (std::size_t i = layers_.size(); i-- > 0;) {
       const LayerSpec& spec = spec_.layers[i];
       const Layer& layer = layers_[i];
       if (pass_.weight_gradients) {
-        processor_.weight_gradient(dtype_, input_of(spec, x_), layer.dy, part(weight_gradients, i));
+        Matrix x = input_of(spec, x_);
+        LayerWeights gradient = part(weight_gradients, i);
+        if (defers(i, x)) {  // Then only the biases are left.
+          gradient.data = at(gradient.data, gradient.inputs * gradient.stride);
+          gradient.inputs = x.columns = 0;
+        }
+        processor_.weight_gradient(dtype_, x, layer.dy, gradient);
       }
       if (spec.inputs == 0 || (spec.source < 0 && pass_.input_gradients == 0)) continue;
       Layer* source = spec.source < 0 ? nullptr : &layers_[spec.source];
@@ -113,6 +125,9 @@ class DenseNetwork final : public Network {
     return runtime_.write_parameters(read_tensors(processor_, *this), attachments);
   }
 
+  void allow_deferral() { may_defer_ = processor_.device() == Device{}; }
+  [[nodiscard]] std::span<const DeferredGradient> deferred() const { return deferred_; }
+
  private:
   struct Layer {
     std::int64_t offset;
@@ -123,6 +138,8 @@ class DenseNetwork final : public Network {
     Buffer y_buffer{};
     Buffer dy_buffer{};
     Buffer slope_buffer{};
+    Buffer deferred_x{};
+    Buffer deferred_dy{};
   };
 
   [[nodiscard]] std::int64_t bytes(std::int64_t elements) const {
@@ -282,6 +299,28 @@ class DenseNetwork final : public Network {
     if (is_gated) processor_.multiply(layer.gate.values.data, whole);
   }
 
+  /// The optimizer's bands are too small to spread over threads.
+  bool defers(std::size_t i, const Matrix& x) {
+    Layer& layer = layers_[i];
+    if (!may_defer_ || x.rows > most_deferred_rows ||
+        bytes(x.columns * layer.stride) < least_deferred_bytes || threads() > 1) {
+      return false;
+    }
+    double bound = 1;  // On the square of the gradient's norm.
+    const auto keep = [&](const Matrix& factor, Buffer& buffer) {
+      const std::int64_t stride = LayerWeights::stride_for(factor.columns);
+      const Matrix copy = scratch(buffer, factor.rows, factor.columns, stride);
+      processor_.copy(dtype_, factor, copy);
+      bound *= processor_.sum_of_squares({copy.data, dtype_, {}, {copy.rows * stride}});
+      return copy;
+    };
+    const DeferredGradient gradient{layer.offset, keep(x, layer.deferred_x),
+                                    keep(layer.dy, layer.deferred_dy)};
+    const bool is_surely_finite = bound < 1e70;
+    if (is_surely_finite) deferred_.insert(deferred_.begin(), gradient);
+    return is_surely_finite;
+  }
+
   void split_input_gradient(const Matrix& dx) {
     for (Array& gradient : input_gradients_) gradient.data = nullptr;
     if (pass_.input_gradients == 0) return;
@@ -301,6 +340,8 @@ class DenseNetwork final : public Network {
   std::vector<Parameter> parameters_;
   std::int64_t widest_ = 1;
   Buffer weights_;
+  bool may_defer_ = false;
+  std::vector<DeferredGradient> deferred_;
 
   // The last pass.
   Pass pass_;
@@ -320,6 +361,15 @@ class DenseNetwork final : public Network {
 std::unique_ptr<Network> make_dense(const DenseSpec& spec, DType dtype, Runtime& runtime,
                                     Processor& processor) {
   return std::make_unique<DenseNetwork>(spec, dtype, runtime, processor);
+}
+
+void allow_deferral(Network& network) {
+  if (auto* dense = dynamic_cast<DenseNetwork*>(&network)) dense->allow_deferral();
+}
+
+std::span<const DeferredGradient> deferred_gradients(const Network& network) {
+  const auto* dense = dynamic_cast<const DenseNetwork*>(&network);
+  return dense ? dense->deferred() : std::span<const DeferredGradient>();
 }
 
 Records draw_dense_weights(const DenseSpec& spec, Runtime& runtime) {

@@ -4,13 +4,36 @@
 #include <utility>
 
 #include "core/fail.hpp"
+#include "learn/deferral.hpp"
 #include "learn/schedule.hpp"
 #include "learn/store/records.hpp"
 #include "learn/weights.hpp"
 
 namespace plait::learn {
 
+namespace {
+
 using Kind = OptimizerSpec::Kind;
+
+/// Calls `use(first, part)` for bands that make up `deferred`. All are computed at its start.
+void for_each_band(Processor& processor, const DeferredGradient& deferred, const Array& gradient,
+                   const auto& use) {
+  constexpr std::int64_t band_bytes = 128 << 10;
+  constexpr std::int64_t tile_rows = 6;
+  const auto& [offset, x, dy] = deferred;
+  const auto size = static_cast<std::int64_t>(info(gradient.dtype).bytes);
+  const std::int64_t most = (band_bytes / (dy.stride * size) / tile_rows + 1) * tile_rows;
+  for (std::int64_t first = 0; first < x.columns; first += most) {
+    const std::int64_t inputs = std::min(most, x.columns - first);
+    const Array band = gradient.part(offset, inputs * dy.stride);
+    processor.weight_gradient(
+        band.dtype, {static_cast<std::byte*>(x.data) + first * size, x.rows, inputs, x.stride}, dy,
+        {band.data, inputs, dy.columns, dy.stride});
+    use(offset + first * dy.stride, band);
+  }
+}
+
+}  // namespace
 
 Optimizer::Optimizer(const OptimizerSpec& spec, ScheduleSpec schedule, Processor& processor,
                      Network& network)
@@ -44,20 +67,29 @@ void Optimizer::update(const Array& gradient, double gradient_scale,
     for (; end < parameters.size() && is_reached(end) && steps_[end] + 1 == step; ++end) {
       steps_[end] = step;
     }
-    const std::int64_t start = parameters[first].offset;
+    std::int64_t start = parameters[first].offset;
     const std::int64_t stop = end < parameters.size() ? parameters[end].offset : gradient.count();
-    update_range(gradient, gradient_scale, rate, start, stop - start, step);
+    const auto use = [&](std::int64_t from, const Array& part) {
+      update_range(part, gradient_scale, rate, from, step);
+    };
+    for (const DeferredGradient& deferred : deferred_gradients(network_)) {
+      if (deferred.offset < start || deferred.offset >= stop) continue;
+      use(start, gradient.part(start, deferred.offset - start));
+      for_each_band(processor_, deferred, gradient, use);
+      start = deferred.end();
+    }
+    use(start, gradient.part(start, stop - start));
   }
   ++updates_;
 }
 
 void Optimizer::update_range(const Array& gradient, double scale, double rate, std::int64_t first,
-                             std::int64_t count, std::int64_t step) {
+                             std::int64_t step) {
   const auto moment = [&](std::size_t i) {
     return i < moments_.size() ? moments_[i].second->part(first, 0).data : nullptr;
   };
-  const Array weights = network_.weights().part(first, count);
-  const void* slope = gradient.part(first, 0).data;
+  const Array weights = network_.weights().part(first, gradient.count());
+  const void* slope = gradient.data;
   if (spec_.kind == Kind::sgd) {
     processor_.sgd({scale, rate, spec_.momentum, spec_.dampening, spec_.weight_decay,
                     spec_.nesterov, step == 1},

@@ -17,7 +17,7 @@ class Optimizer {
   Optimizer(const OptimizerSpec& spec, ScheduleSpec schedule, Processor& processor,
             Network& network);
 
-  /// `reached` is as `Network::reached` gives it.
+  /// It overwrites the deferred parts of `gradient`. `reached` is as `Network::reached` gives it.
   void update(const Array& gradient, double gradient_scale, std::span<const std::uint8_t> reached);
 
   [[nodiscard]] double learning_rate() const;
@@ -30,9 +30,10 @@ class Optimizer {
   bool load(const Records& saved);
 
  private:
-  /// Elements from `first` on, in parameters that are at their update number `step`.
+  /// `gradient` is that of elements from `first` on, in parameters that are at their update number
+  /// `step`.
   void update_range(const Array& gradient, double scale, double rate, std::int64_t first,
-                    std::int64_t count, std::int64_t step);
+                    std::int64_t step);
 
   OptimizerSpec spec_;
   ScheduleSpec schedule_;

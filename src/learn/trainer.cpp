@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "core/fail.hpp"
+#include "learn/deferral.hpp"
 #include "learn/random.hpp"
 #include "learn/store/records.hpp"
 #include "learn/weights.hpp"
@@ -47,6 +48,7 @@ Trainer::Trainer(const OptimizerSpec& spec, const ScheduleSpec& schedule, Proces
   message_.data = memory_.get();
   if (is_resident) processor.zero(message_);
   gradient_ = message_.part(0, weights.count());
+  if (group.alone() && window_length_ == 1 && max_norm_ == 0) allow_deferral(network);
   if (window_length_ > 1) accumulated_.resize(processor, weights.dtype, weights.shape);
 }
 
@@ -142,7 +144,15 @@ void Trainer::check_summary(const std::exception_ptr& error) {
 }
 
 double Trainer::checked_norm(double scale) {
-  const double norm = scale * std::sqrt(processor_.sum_of_squares(gradient_));
+  // Without clipping the norm only has to be finite, so it can do without what was deferred.
+  double squares = 0;
+  std::int64_t first = 0;
+  for (const DeferredGradient& deferred : deferred_gradients(network_)) {
+    squares += processor_.sum_of_squares(gradient_.part(first, deferred.offset - first));
+    first = deferred.end();
+  }
+  squares += processor_.sum_of_squares(gradient_.part(first, gradient_.count() - first));
+  const double norm = scale * std::sqrt(squares);
   check_finite(norm, "the gradient");
   return norm;
 }

@@ -79,18 +79,21 @@ class Multiplier {
     HWY_ALIGN T packed[panel_bytes / size];
     const Memory copy_of_a = spread_a(p, band.end_row);
     const Operand b = p.b;
-    const bool packs = needs_packing(p);
-    const std::int64_t tiles =
-        panel_bytes / size / tile_columns / std::max<std::int64_t>(p.depth, 1);
-    const std::int64_t most =
-        std::max(tiles * tile_columns, p.rows < 4 && !packs ? least_sums * width : 0);
+    const bool packs_all = gains_by_packing(p);
+    // Only weights may be read beyond their last column.
+    const std::int64_t readable = p.b_is_weights ? p.columns : p.columns / width * width;
+    const std::int64_t fitting =
+        panel_bytes / size / std::max<std::int64_t>(p.depth, 1) / tile_columns * tile_columns;
+    const std::int64_t most = std::max(fitting, p.rows < 4 && !packs_all ? least_sums * width : 0);
     for (Block panel = band; panel.first_column < band.end_column;
          panel.first_column = panel.end_column) {
-      panel.end_column = std::min(band.end_column, panel.first_column + most);
+      const bool packs = packs_all || panel.first_column == readable;
+      panel.end_column =
+          std::min({band.end_column, panel.first_column + most, packs ? p.columns : readable});
       const std::int64_t columns = panel.end_column - panel.first_column;
       const T* from = at<T>(b, 0, panel.first_column);
+      p.b.row_step = packs ? round_up(columns, width) : b.row_step;
       if (packs) {
-        p.b.row_step = round_up(columns, width);
         (b.column_step == 1 ? pack_rows : pack_columns)(from, b, p.depth, columns, packed,
                                                         p.b.row_step);
       }
@@ -113,10 +116,10 @@ class Multiplier {
     return copy;
   }
 
-  static bool needs_packing(const Product& p) {
+  static bool gains_by_packing(const Product& p) {
     if (p.b.column_step != 1) return true;
-    if (!p.b_is_weights && p.columns % width != 0) return true;
     if (p.rows <= 2 * tile_rows) return false;
+    if (!p.b_is_weights && p.columns % width != 0) return true;
     const bool is_aligned = p.b.row_step % width == 0 &&
                             reinterpret_cast<std::uintptr_t>(p.b.data) % sizeof(Vector<T>) == 0;
     const bool shares_cache_sets = p.b.row_step * size % 512 == 0;
@@ -164,7 +167,7 @@ class Multiplier {
       const std::int64_t left = panel.end_row - row;
       if (is_one_vector && left >= least_sums) {
         row += run_rows<least_sums, 1>(p, b, row, panel, ahead);
-      } else if (left >= tile_rows && left != 8) {
+      } else if (left >= tile_rows && left != 8 && left != 9) {
         row += run_rows<tile_rows, tile_vectors>(p, b, row, panel, ahead);
       } else if (left >= 4) {
         row += run_rows<4, tile_vectors>(p, b, row, panel, ahead);

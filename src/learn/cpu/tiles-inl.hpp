@@ -85,20 +85,25 @@ HWY_NOINLINE void outer_tile(const Product& p, const T* b, std::int64_t row, std
     PLAIT_UNROLLED for (int i = 0; i < fetched; i += line_bytes) fetch(c, tile_bytes + i);
     c += p.c.row_step;
   }
-  const T* a = at<T>(p.a, row, 0);
-  const std::int64_t a_row = p.a.row_step;
+  // One pointer reaches three rows, at no cost in an address of x86.
+  const T* a[(Rows + 2) / 3];
+  PLAIT_UNROLLED for (int r = 0; r < Rows; r += 3) a[r / 3] = at<T>(p.a, row + r, 0);
+  std::int64_t a_row = p.a.row_step * sizeof(T);
   const std::int64_t a_step = p.a.column_step;
   const std::int64_t b_step = p.b.row_step;
-  for (std::int64_t k = p.depth; k > 0; --k, advance(a, a_step), b += b_step) {
+  for (std::int64_t k = p.depth; k > 0; --k, b += b_step) {
     PLAIT_UNROLLED for (int i = 0; i < fetched; i += line_bytes) fetch(b, ahead + i);
     Vector<T> right[Vectors];
     PLAIT_UNROLLED for (int v = 0; v < Vectors; ++v) right[v] = load(b + v * lanes<T>);
     PLAIT_UNROLLED for (int r = 0; r < Rows; ++r) {
-      const auto left = hn::Set(Tag<T>(), a[r * a_row]);
+      asm("" : "+r"(a_row));  // Or each row's address is the last one's plus a step.
+      const char* value = reinterpret_cast<const char*>(a[r / 3]) + r % 3 * a_row;
+      const auto left = hn::Set(Tag<T>(), *reinterpret_cast<const T*>(value));
       PLAIT_UNROLLED for (int v = 0; v < Vectors; ++v) {
         sums[r][v] = hn::MulAdd(left, right[v], sums[r][v]);
       }
     }
+    PLAIT_UNROLLED for (const T*& pointer : a) advance(pointer, a_step);
   }
   finish<T>(p, row, column, last, sums);
 }
