@@ -1,2 +1,3 @@
 add_subdirectory(collectives)
 add_subdirectory(codec)
+add_subdirectory(learn)

@@ -78,11 +78,16 @@ def rank_commands(
     program: str, job: Job, hosts: Sequence[Host], folder: Path
 ) -> list[launch.Command]:
     job.save(folder)
+    return as_torchrun([sys.executable, "-m", f"plait.bench.ranks.{program}", str(folder)], hosts)
+
+
+def as_torchrun(words: Sequence[str], hosts: Sequence[Host]) -> list[launch.Command]:
+    """One rank of `words` for each entry of `hosts`."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     commands = []
     for rank, host in enumerate(hosts):
-        as_torchrun = {
+        variables = {
             "RANK": str(rank),
             "WORLD_SIZE": str(len(hosts)),
             "LOCAL_RANK": str(hosts[:rank].count(host)),
@@ -91,6 +96,5 @@ def rank_commands(
             "MASTER_PORT": str(port),
             "GLOO_SOCKET_IFNAME": host.interface,
         }
-        words = host.command(sys.executable, "-m", f"plait.bench.ranks.{program}", str(folder))
-        commands.append(launch.Command(words, _COMMON | as_torchrun))
+        commands.append(launch.Command(host.command(*words), _COMMON | variables))
     return commands

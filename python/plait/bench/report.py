@@ -80,9 +80,9 @@ def _time_table(title: str, comparisons: Sequence[Comparison], named: bool) -> T
     rows = []
     for (case, cores), found in lines.items():
         first = next(found[name] for name in contenders if name in found)
-        row = [case, cores, first.peer, _figure(first.peer_time)]
+        row = [case, cores, first.peer, figure(first.peer_time)]
         for one in map(found.get, contenders):
-            row += [_figure(one.time), _figure(one.ratio)] if one else ["", ""]
+            row += [figure(one.time), figure(one.ratio)] if one else ["", ""]
         rows.append(row)
     return _without_empty_columns(Table(title, header, rows, text_columns=3))
 
@@ -101,8 +101,8 @@ def _ratio_table(setting: str, comparisons: Sequence[Comparison]) -> Table:
     rows = [
         [
             *key,
-            *(_figure(found[size].ratio) if size in found else "" for size in sizes),
-            _figure(mean_ratio(found.values())),
+            *(figure(found[size].ratio) if size in found else "" for size in sizes),
+            figure(mean_ratio(found.values())),
         ]
         for key, found in lines.items()
     ]
@@ -121,7 +121,7 @@ def _without_empty_columns(table: Table) -> Table:
     )
 
 
-def _figure(value: float) -> str:
+def figure(value: float) -> str:
     return f"{value:.2f}" if value < 10 else f"{value:.1f}" if value < 100 else f"{value:,.0f}"
 
 

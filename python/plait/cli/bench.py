@@ -2,10 +2,10 @@
 
 import argparse
 
-from plait.bench import codec, collectives
+from plait.bench import codec, collectives, learn
 
 # Each is a module with a docstring, `add_arguments(parser)` and `run(arguments)`.
-_BENCHMARKS = {"codec": codec, "collectives": collectives}
+_BENCHMARKS = {"codec": codec, "collectives": collectives, "learn": learn}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
