@@ -49,7 +49,7 @@ def test_the_demo_does_not_ask_for_what_only_tests_need(run):
         (["tset"], "Usage: ./run"),
         (["example"], "digits_ddp"),
         (["example", "$(false) *"], "There is no example '$(false) *'"),
-        (["build", "torch"], "Choose from: library"),
+        (["build", "toch"], "Choose from: library"),
     ],
 )
 def test_a_bad_command_line_gets_advice(run, words, advice):

@@ -1,0 +1,50 @@
+"""The examples that learn, at a small size."""
+
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.launchers import EXAMPLES, mpirun, needs_module, needs_program
+from support.processes import run_program
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    needs_module("torch")
+    needs_module("matplotlib")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+
+
+def run_example(name, *arguments):
+    output = run_program([EXAMPLES / name / "run.sh", *arguments], timeout=300).stdout
+    assert Path(f"{name}.png").read_bytes().startswith(b"\x89PNG")
+    return output
+
+
+def last_figure(output, name):
+    return float(re.findall(rf"^{name}: (.*)", output, re.MULTILINE)[-1])
+
+
+def test_fit_curve():
+    assert last_figure(run_example("fit_curve", 1500), "loss") < 0.01
+
+
+def test_advection_learns_and_its_restart_changes_nothing():
+    needs_program("mpifort")
+    output = run_example("advection", 50)
+    assert "resuming after step 50" in output
+    assert last_figure(output, "relative error") < 0.6  # About 1 before training.
+    restarted = Path("checkpoint/fields.bin").read_bytes()
+    shutil.rmtree("checkpoint")
+    run_program(mpirun(2, "./advection", 100))
+    assert Path("checkpoint/fields.bin").read_bytes() == restarted
+
+
+def test_mesh():
+    needs_program("gfortran")
+    assert last_figure(run_example("mesh", 200), "relative error") < 0.3
