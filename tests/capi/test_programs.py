@@ -1,5 +1,6 @@
 """C and C++ programs, built as a user builds them. The C functions' own tests run under CTest."""
 
+import sys
 from pathlib import Path
 
 import pytest
@@ -83,3 +84,23 @@ def test_a_model_on_an_mpi_communicator(tmp_path):
     """)
     # Each rank's label is its number, and the model settles on their mean.
     assert run_program(mpirun(2, program, config)).stdout.split() == ["0.500", "0.500"]
+
+
+def test_a_solvers_openmp_threads_may_trap(tmp_path, monkeypatch):
+    needs_module("torch")
+    monkeypatch.chdir(tmp_path)
+    script = """if True:
+        import torch
+        network = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.LayerNorm(8))
+        torch.jit._script.script(network).save("network.pt")
+    """
+    run_program([sys.executable, "-c", script])
+    models = {
+        "built_in.yaml": "{type: mlp, parameters: {layer_sizes: [8, 64, 8], activation: silu}}",
+        "script.yaml": "{type: torchscript, parameters: {filename: network.pt}}",
+    }
+    for name, model in models.items():
+        Path(name).write_text(f"{{model: {model}, loss: {{type: mse}}, optimizer: {{type: sgd}}}}")
+    options = ["-std=c23", "-D_GNU_SOURCE", "-fopenmp", "-Wl,--no-as-needed", "-lm"]
+    program = build(tmp_path, "cc", HERE / "learn" / "trapping.c", *options)
+    assert run_program([program, *models]).stdout.count("is not finite") == 2
