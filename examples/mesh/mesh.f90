@@ -30,15 +30,16 @@ program mesh
   call read_mesh()
   call random_init(repeatable=.true., image_distinct=.false.)
 
-  ! A list borrows its arrays, so it is filled once. A component of `nodes` serves as it lies.
+  ! A list borrows its arrays, so it is filled once. gfortran needs the `(:)` in a component:
+  ! docs/fortran.md says why.
   call check(plait_tensor_list_create(inputs))
   call check(plait_tensor_list_add_tensor(inputs, edges))
-  call check(plait_tensor_list_add_tensor(inputs, nodes%temperature))
+  call check(plait_tensor_list_add_tensor(inputs, nodes(:)%temperature))
   call check(plait_tensor_list_add_tensor(inputs, offsets))
   call check(plait_tensor_list_create(changes))
   call check(plait_tensor_list_add_tensor(changes, change))
   call check(plait_tensor_list_create(kinds))
-  call check(plait_tensor_list_add_tensor(kinds, nodes%kind))
+  call check(plait_tensor_list_add_tensor(kinds, nodes(:)%kind))
   call check(plait_create_model("heat", "config.yaml", PLAIT_DEVICE_CPU))
 
   do step = 0, steps - 1
@@ -49,13 +50,13 @@ program mesh
   end do
 
   start = exp(-((nodes%position(1) + 5)**2 + (nodes%position(2) - 5)**2) / 8) * (1 - nodes%kind)
-  nodes%temperature = start
+  nodes(:)%temperature = start
   do step = 1, forecast_steps
     call solve()
     call apply_change()
   end do
   solved = nodes%temperature
-  nodes%temperature = start
+  nodes(:)%temperature = start
   do step = 1, forecast_steps
     call check(plait_inference_multiarg("heat", inputs, changes))
     call apply_change()

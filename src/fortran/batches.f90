@@ -1,4 +1,5 @@
-! The procedures of learning that take arrays, of any rank, kind and stride. batches.c has them.
+! The procedures of learning that take arrays, of any rank, kind and stride. batches.c has them,
+! and descriptors.h says why most have a wrapper here.
 module plait_batches
   use, intrinsic :: iso_c_binding, only: c_char, c_int, c_int64_t
   use plait_types, only: plait_tensor_list
@@ -11,7 +12,7 @@ module plait_batches
 
   ! No abstract interfaces: gfortran 12 passes no descriptors in a second call through one.
   interface
-    function plait_train(mname, input, label, loss_val, stream) result(res) &
+    function c_train(mname, input, label, loss_val, stream) result(res) &
       bind(C, name="plait_fortran_train")
       import :: c_char, c_int, c_int64_t
       implicit none (type, external)
@@ -20,9 +21,9 @@ module plait_batches
       type(*), intent(inout) :: loss_val(..)
       integer(c_int64_t), intent(in), optional :: stream
       integer(c_int) :: res
-    end function plait_train
+    end function c_train
 
-    function plait_validate(mname, input, label, loss_val, stream) result(res) &
+    function c_validate(mname, input, label, loss_val, stream) result(res) &
       bind(C, name="plait_fortran_validate")
       import :: c_char, c_int, c_int64_t
       implicit none (type, external)
@@ -31,7 +32,7 @@ module plait_batches
       type(*), intent(inout) :: loss_val(..)
       integer(c_int64_t), intent(in), optional :: stream
       integer(c_int) :: res
-    end function plait_validate
+    end function c_validate
 
     function plait_train_multiarg(mname, inputs, labels, loss_val, extra_loss_args, stream) &
       result(res) bind(C, name="plait_fortran_train_lists")
@@ -57,7 +58,7 @@ module plait_batches
       integer(c_int) :: res
     end function plait_validate_multiarg
 
-    function plait_inference(mname, input, output, stream) result(res) &
+    function c_inference(mname, input, output, stream) result(res) &
       bind(C, name="plait_fortran_inference")
       import :: c_char, c_int, c_int64_t
       implicit none (type, external)
@@ -66,7 +67,7 @@ module plait_batches
       type(*), intent(inout) :: output(..)
       integer(c_int64_t), intent(in), optional :: stream
       integer(c_int) :: res
-    end function plait_inference
+    end function c_inference
 
     function plait_inference_multiarg(mname, inputs, outputs, stream) result(res) &
       bind(C, name="plait_fortran_inference_lists")
@@ -78,7 +79,7 @@ module plait_batches
       integer(c_int) :: res
     end function plait_inference_multiarg
 
-    function plait_input_gradients(mname, input, gradient, weights, stream) result(res) &
+    function c_input_gradients(mname, input, gradient, weights, stream) result(res) &
       bind(C, name="plait_fortran_input_gradients")
       import :: c_char, c_int, c_int64_t
       implicit none (type, external)
@@ -88,7 +89,7 @@ module plait_batches
       type(*), intent(in), optional :: weights(..)
       integer(c_int64_t), intent(in), optional :: stream
       integer(c_int) :: res
-    end function plait_input_gradients
+    end function c_input_gradients
 
     function plait_input_gradients_multiarg(mname, inputs, gradients, weights, stream) &
       result(res) bind(C, name="plait_fortran_input_gradients_lists")
@@ -126,7 +127,7 @@ module plait_batches
       integer(c_int) :: res
     end function plait_tensor_list_add_tensor
 
-    function plait_read_weights(mname, wname, values, stream) result(res) &
+    function c_read_weights(mname, wname, values, stream) result(res) &
       bind(C, name="plait_fortran_read_weights")
       import :: c_char, c_int, c_int64_t
       implicit none (type, external)
@@ -134,9 +135,9 @@ module plait_batches
       type(*), intent(inout) :: values(..)
       integer(c_int64_t), intent(in), optional :: stream
       integer(c_int) :: res
-    end function plait_read_weights
+    end function c_read_weights
 
-    function plait_write_weights(mname, wname, values, stream) result(res) &
+    function c_write_weights(mname, wname, values, stream) result(res) &
       bind(C, name="plait_fortran_write_weights")
       import :: c_char, c_int, c_int64_t
       implicit none (type, external)
@@ -144,7 +145,62 @@ module plait_batches
       type(*), intent(in) :: values(..)
       integer(c_int64_t), intent(in), optional :: stream
       integer(c_int) :: res
-    end function plait_write_weights
+    end function c_write_weights
   end interface
+
+contains
+
+  function plait_train(mname, input, label, loss_val, stream) result(res)
+    character(len=*), intent(in) :: mname
+    type(*), intent(in) :: input(..), label(..)
+    type(*), intent(inout) :: loss_val(..)
+    integer(c_int64_t), intent(in), optional :: stream
+    integer(c_int) :: res
+    res = c_train(mname, input, label, loss_val, stream)
+  end function plait_train
+
+  function plait_validate(mname, input, label, loss_val, stream) result(res)
+    character(len=*), intent(in) :: mname
+    type(*), intent(in) :: input(..), label(..)
+    type(*), intent(inout) :: loss_val(..)
+    integer(c_int64_t), intent(in), optional :: stream
+    integer(c_int) :: res
+    res = c_validate(mname, input, label, loss_val, stream)
+  end function plait_validate
+
+  function plait_inference(mname, input, output, stream) result(res)
+    character(len=*), intent(in) :: mname
+    type(*), intent(in) :: input(..)
+    type(*), intent(inout) :: output(..)
+    integer(c_int64_t), intent(in), optional :: stream
+    integer(c_int) :: res
+    res = c_inference(mname, input, output, stream)
+  end function plait_inference
+
+  function plait_input_gradients(mname, input, gradient, weights, stream) result(res)
+    character(len=*), intent(in) :: mname
+    type(*), intent(in) :: input(..)
+    type(*), intent(inout) :: gradient(..)
+    type(*), intent(in), optional :: weights(..)
+    integer(c_int64_t), intent(in), optional :: stream
+    integer(c_int) :: res
+    res = c_input_gradients(mname, input, gradient, weights, stream)
+  end function plait_input_gradients
+
+  function plait_read_weights(mname, wname, values, stream) result(res)
+    character(len=*), intent(in) :: mname, wname
+    type(*), intent(inout) :: values(..)
+    integer(c_int64_t), intent(in), optional :: stream
+    integer(c_int) :: res
+    res = c_read_weights(mname, wname, values, stream)
+  end function plait_read_weights
+
+  function plait_write_weights(mname, wname, values, stream) result(res)
+    character(len=*), intent(in) :: mname, wname
+    type(*), intent(in) :: values(..)
+    integer(c_int64_t), intent(in), optional :: stream
+    integer(c_int) :: res
+    res = c_write_weights(mname, wname, values, stream)
+  end function plait_write_weights
 
 end module plait_batches

@@ -4,6 +4,8 @@
 
 #include "fortran/descriptors.h"
 
+extern plait_work_t plait_fortran_no_work;
+
 /* type(plait_options) */
 typedef struct {
   double timeout, factor, max_error, rel_error;
@@ -19,6 +21,7 @@ typedef struct {
 
 static const plait_options_t* options_of(const fortran_options* given, plait_work_t* work,
                                          storage* kept) {
+  if (work == &plait_fortran_no_work) work = NULL;
   if (given == NULL && work == NULL) return NULL;
   kept->options = plait_options();
   kept->options.work = work;

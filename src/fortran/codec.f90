@@ -25,7 +25,7 @@ module plait_codec
 
   interface
     ! With `first`, it fills `values` with the elements from that one on, counted from 1.
-    function plait_decompress(stream, values, first, threads) result(res) &
+    function c_decompress(stream, values, first, threads) result(res) &
       bind(C, name="plait_fortran_decompress")
       import :: c_int, c_int64_t, c_int8_t
       implicit none (type, external)
@@ -34,7 +34,7 @@ module plait_codec
       integer(c_int64_t), intent(in), optional :: first
       integer(c_int), intent(in), optional :: threads
       integer(c_int) :: res
-    end function plait_decompress
+    end function c_decompress
 
     function c_max_bytes(values, capacity) result(res) &
       bind(C, name="plait_fortran_max_compressed_bytes")
@@ -110,5 +110,14 @@ contains
     if (present(dtype)) dtype = info%dtype
     if (present(max_error)) max_error = info%max_error
   end function plait_compressed_info
+
+  function plait_decompress(stream, values, first, threads) result(res)
+    integer(c_int8_t), intent(in), contiguous :: stream(:)
+    type(*), intent(inout) :: values(..)
+    integer(c_int64_t), intent(in), optional :: first
+    integer(c_int), intent(in), optional :: threads
+    integer(c_int) :: res
+    res = c_decompress(stream, values, first, threads)
+  end function plait_decompress
 
 end module plait_codec

@@ -1,7 +1,9 @@
 /* Fortran's array descriptors and strings as the C interface takes them.
  *
- * The procedures that take arrays are C functions themselves. Through a Fortran wrapper, a section
- * such as cells%x would arrive as a temporary copy. */
+ * gfortran (12 and 16) has two ways to pass a component, cells%x. A Fortran procedure gets a copy
+ * that ends with the call. A C function gets the array itself, but if `cells` is allocatable or a
+ * pointer and has no subscript, the caller's own `cells` is left shifted by the offset of x. So only
+ * the procedures that keep an address are C functions, and all others have a Fortran wrapper. */
 #ifndef PLAIT_FORTRAN_DESCRIPTORS_H
 #define PLAIT_FORTRAN_DESCRIPTORS_H
 

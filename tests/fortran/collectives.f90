@@ -48,11 +48,14 @@ contains
       real(real64) :: mass
       integer :: id
     end type particle
-    type(particle) :: particles(2)
+    type(particle), allocatable :: particles(:)
     character(len=5) :: word
     logical :: flags(3)
     integer :: columns(2, 3), uneven(3), own(2), i
-    particles = particle(0, rank)
+    allocate (particles(2), source=particle(5, rank))
+    call ok(plait_allreduce_in_place(comm, particles%id, PLAIT_SUM))
+    call check(all(particles%id == 3 .and. nint(particles%mass) == 5), "a component")
+    particles(:) = particle(0, rank)
     word = merge("hello", "     ", rank == 2)
     call ok(plait_broadcast(comm, particles, root=2))
     call ok(plait_broadcast(comm, word, root=2))
@@ -89,7 +92,11 @@ contains
     call ok(plait_work_source(work, sender))
     call ok(plait_work_destroy(work))
     call check(done .and. sender == modulo(rank - 1, 3), "the sender")
-    call check(all(field(1, :) == sender) .and. all(field(2:, :) == rank), "a row, later")
+    call ok(plait_allreduce_in_place(comm, field(2, :), PLAIT_MIN, work=work))
+    call ok(plait_work_wait(work, timeout=60.0_real64))
+    call ok(plait_work_destroy(work))
+    call check(all(field(2, :) == 0), "a reduction in the background")
+    call check(all(field(1, :) == sender) .and. all(field(3, :) == rank), "a row, later")
   end subroutine messages
 
   subroutine groups()

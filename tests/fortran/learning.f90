@@ -48,10 +48,10 @@ contains
   subroutine sections()
     real(real64), allocatable :: halo(:, :)
     real(real64) :: wide(4, 4), loss
-    type(cell) :: cells(2, 4)
+    type(cell), allocatable :: cells(:, :)
     allocate (halo(-1:3, 0:8), source=99.0_real64)
+    allocate (cells(2, 4), source=cell(1_c_int8_t, 0, 0))
     halo(2:0:-1, 1:7:2) = x
-    cells = cell(1_c_int8_t, 0, 0)
     cells%value = y
     wide = 99
     call create()
@@ -62,22 +62,23 @@ contains
     call check(all(abs(cells%result - known_output()) < exact), "a component as output")
     call ok(plait_train("m", halo(2:0:-1, 1:7:2), cells%value, loss))
     call check_one_step(loss, "sections")
+    call check(all(cells%flag == 1), "an allocatable array whose components were passed")
   end subroutine sections
 
   ! The arrays get their values only after they were added, so a temporary copy would show.
   subroutine lists()
     type(plait_tensor_list) :: inputs, labels, outputs, none
     integer(int32), target :: padded(5, 8)
-    type(cell), target :: cells(2, 4)
+    type(cell), allocatable, target :: cells(:, :)
     real(real32) :: loss
     padded = 0
-    cells = cell(1_c_int8_t, 0, 0)
+    allocate (cells(2, 4), source=cell(1_c_int8_t, 0, 0))
     call ok(plait_tensor_list_create(tensor_list=inputs))
     call ok(plait_tensor_list_create(labels))
     call ok(plait_tensor_list_create(outputs))
     call ok(plait_tensor_list_create(none))
     call ok(plait_tensor_list_add_tensor(tensor_list=inputs, data_arr=padded(2:4, 8:1:-2)))
-    call ok(plait_tensor_list_add_tensor(labels, cells%value))
+    call ok(plait_tensor_list_add_tensor(labels, cells(:, :)%value))
     call ok(plait_tensor_list_add_tensor(outputs, cells(:, :)%result))
     padded(2:4, 8:1:-2) = int(x)
     cells%value = y
