@@ -13,12 +13,18 @@ class StandardArithmetic {
     if (!needed_) return;
     std::fegetenv(&callers_);
     std::fesetenv(FE_DFL_ENV);
+    ++undoing_;
   }
   StandardArithmetic(const StandardArithmetic&) = delete;
   StandardArithmetic& operator=(const StandardArithmetic&) = delete;
   ~StandardArithmetic() {
-    if (needed_) std::fesetenv(&callers_);
+    if (!needed_) return;
+    --undoing_;
+    std::fesetenv(&callers_);
   }
+
+  /// Whether this thread has a setting of the program's to go back to.
+  static bool is_undoing() { return undoing_ > 0; }
 
  private:
   /// Switching the whole environment takes as long as a small collective.
@@ -34,6 +40,8 @@ class StandardArithmetic {
     return false;
 #endif
   }
+
+  static inline constinit thread_local int undoing_ = 0;
 
   bool needed_;
   std::fenv_t callers_;

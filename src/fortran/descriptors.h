@@ -2,8 +2,9 @@
  *
  * gfortran (12 and 16) has two ways to pass a component, cells%x. A Fortran procedure gets a copy
  * that ends with the call. A C function gets the array itself, but if `cells` is allocatable or a
- * pointer and has no subscript, the caller's own `cells` is left shifted by the offset of x. So only
- * the procedures that keep an address are C functions, and all others have a Fortran wrapper. */
+ * pointer and has no subscript, the caller's own `cells` is left shifted by the offset of x. So
+ * only the procedures that keep an address are C functions, and all others have a Fortran wrapper.
+ */
 #ifndef PLAIT_FORTRAN_DESCRIPTORS_H
 #define PLAIT_FORTRAN_DESCRIPTORS_H
 

@@ -6,6 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from support.launchers import EXAMPLES, mpirun, needs_module, needs_program
@@ -48,3 +49,5 @@ def test_advection_learns_and_its_restart_changes_nothing():
 def test_mesh():
     needs_program("gfortran")
     assert last_figure(run_example("mesh", 200), "relative error") < 0.3
+    start, solved, _ = np.loadtxt("forecast.txt")[:, 2:].T
+    assert 0 < solved.max() < start.max() <= 1

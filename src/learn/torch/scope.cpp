@@ -4,6 +4,9 @@
 #include <ATen/Parallel.h>
 #include <omp.h>
 
+#include <memory>
+
+#include "core/standard_arithmetic.hpp"
 #include "learn/export/failure.hpp"
 #include "plait/learn/setup.hpp"
 
@@ -23,6 +26,19 @@ c10::impl::LocalDispatchKeySet keys_for(TorchScope::Mode mode) {
   return keys;
 }
 
+/// The OpenMP threads may be the solver's own, and then trap as its first thread does.
+void scope_arithmetic_of_team(bool begins) {
+  if (!StandardArithmetic::is_undoing()) return;
+#pragma omp parallel if (threads() > 1)
+  if (omp_get_thread_num() > 0) {
+    thread_local std::unique_ptr<StandardArithmetic> scope;
+    scope.reset();
+    if (begins) scope = std::make_unique<StandardArithmetic>();
+  }
+}
+
+thread_local int open_scopes = 0;
+
 }  // namespace
 
 // at::set_num_threads would change every thread's setting, and empty oneDNN's caches. The first
@@ -31,9 +47,11 @@ ThreadScope::ThreadScope() : outer_openmp_(at::get_num_threads()) {
   const int count = threads();
   omp_set_num_threads(count);
   if (MKL_Set_Num_Threads_Local != nullptr) outer_mkl_ = MKL_Set_Num_Threads_Local(count);
+  if (open_scopes++ == 0) scope_arithmetic_of_team(true);
 }
 
 ThreadScope::~ThreadScope() {
+  if (--open_scopes == 0) scope_arithmetic_of_team(false);
   if (MKL_Set_Num_Threads_Local != nullptr) MKL_Set_Num_Threads_Local(outer_mkl_);
   omp_set_num_threads(outer_openmp_);
 }

@@ -1,4 +1,5 @@
-/* An OpenMP solver whose threads trap, and which shares them with torch. test_programs.py builds it. */
+/* An OpenMP solver whose threads trap, and which shares them with torch. test_programs.py builds
+ * it. */
 #include <fenv.h>
 #include <math.h>
 #include <plait.h>
