@@ -116,6 +116,8 @@ def findings(unit: Unit) -> str:
         return ""
     command = ["clang-tidy", "--quiet", str(unit.file), "--", *unit.flags]
     command += [f"--gcc-install-dir={gcc_folder(unit.compiler)}"]
+    if "-fopenmp" in unit.flags:  # clang-tidy comes without omp.h.
+        command += [f"-idirafter{gcc_folder(unit.compiler) / 'include'}"]
     command += ["-Wno-unknown-warning-option", "-Wno-pragma-once-outside-header"]
     result = subprocess.run(command, cwd=BUILD, capture_output=True, text=True)
     if result.returncode != 0:

@@ -107,7 +107,7 @@ def cached_file(torch: Torch) -> Path:
 
 
 def learner_file(torch: Torch) -> Path:
-    """The package's own libplait_torch if it was built for this torch, else a place in the cache."""
+    """The package's libplait_torch if it was built for this torch, else a place in the cache."""
     library = (torch.folder("lib", "libtorch_cpu.so") / "libtorch_cpu.so").resolve()
     release = re.split(r"[^\d.]", torch.version)[0].rstrip(".")
     # As FindPlaitTorch.cmake has it.

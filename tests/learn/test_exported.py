@@ -117,7 +117,7 @@ def test_flags_of_an_export_in_training_mode(file):
 def test_a_cumulative_average_is_lost_in_evaluation_mode(file):
     x = torch.randn(3, 4)
     model = open_model(save(nn.BatchNorm1d(4, momentum=None).eval(), "pt2", file, [x]))
-    with pytest.raises(ValueError, match="export it in training mode"):
+    with pytest.raises(ValueError, match="BatchNorm has no momentum"):
         model.train(x, x)
 
 

@@ -94,7 +94,7 @@ class Scaled(torch.nn.Module):
 
 
 def _spread(scale: Mapping[str, Any], tensor: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """The mean and the deviation of each element of a sample. src/learn/scaling.cpp has the rule."""
+    """The mean and deviation of each element of a sample, as in src/learn/scaling.cpp."""
     lists = torch.tensor([scale["mean"], scale["std"]], dtype=torch.float64, device=tensor.device)
     channels = lists.shape[1]
     shape = tensor.shape[1:] if tensor.dim() > 1 else tensor.shape

@@ -28,7 +28,7 @@ struct Archive {
   [[nodiscard]] Attachments attachments() const;
 
   /// For an exported program. Plait's earlier attachments go, and the user's stay.
-  void attach(const Attachments& attachments);
+  void attach(const Attachments& later);
 
   [[noreturn]] void refuse_damaged(std::string_view reason) const;
 };

@@ -360,7 +360,7 @@ class ProgramReader {
       program_.not_for_training =
           fmt::format("its BatchNorm is fixed in evaluation mode{}", advice);
     }
-    // With `momentum=None`, only an export in training mode has the code of the average.
+    // An export loses the cumulative average that `momentum=None` stands for.
     const auto has = [&](std::string_view name, Kind kind) {
       return std::ranges::any_of(node.arguments, [&](const auto& named) {
         return named.first == name && named.second.kind == kind && named.second.real == 0.0;
@@ -368,7 +368,7 @@ class ProgramReader {
     };
     if (target.contains("batch_norm") && has("running_mean", Kind::slot) &&
         has("momentum", Kind::real)) {
-      program_.not_for_training = "its BatchNorm has no momentum; export it in training mode";
+      program_.not_for_training = "its BatchNorm has no momentum; give it one, or use TorchScript";
     }
     const std::string source = json.at("metadata").value("torch_fn", "");
     if (target.contains("bernoulli") && source.contains("dropout")) {

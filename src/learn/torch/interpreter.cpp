@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <ranges>
 
 #include "learn/torch/tensors.hpp"
 #include "plait/core/error.hpp"
@@ -44,12 +45,14 @@ Number number_of(const c10::IValue& value) {
 }
 
 void store(c10::IValue value, const Program::Argument& place, Interpreter::Frame& frame) {
-  if (place.kind == ArgumentKind::slot) frame[place.integer] = std::move(value);
-  if (place.kind != ArgumentKind::list) return;
-  const auto items = value.toListRef();
-  TORCH_CHECK(items.size() == place.items.size(), "an operator gives ", items.size(),
-              " tensors, but gave ", place.items.size(), " when it was exported");
-  for (std::size_t i = 0; i < items.size(); ++i) store(items[i], place.items[i], frame);
+  if (place.kind == ArgumentKind::slot) {
+    frame[place.integer] = std::move(value);
+  } else if (place.kind == ArgumentKind::list) {
+    const auto items = value.toListRef();
+    TORCH_CHECK(items.size() == place.items.size(), "an operator gives ", items.size(),
+                " tensors, but gave ", place.items.size(), " when it was exported");
+    for (std::size_t i = 0; i < items.size(); ++i) store(items[i], place.items[i], frame);
+  }
 }
 
 void list_places(const std::vector<Program::Argument>& places, std::vector<int>& slots) {
@@ -212,11 +215,11 @@ void Interpreter::find_last_uses(const Program& program) {
   for (const Operand& result : body_.results) list_slots(result, slots);
   for (const auto& [buffer, value] : program.updates) slots.push_back(value);
   std::set<int> needed(slots.begin(), slots.end());
-  for (auto step = body_.steps.rbegin(); step != body_.steps.rend(); ++step) {
+  for (Step& step : std::views::reverse(body_.steps)) {
     slots.clear();
-    list_slots(*step, slots);
+    list_slots(step, slots);
     for (const int slot : slots) {
-      if (needed.insert(slot).second) step->last_uses.push_back(slot);
+      if (needed.insert(slot).second) step.last_uses.push_back(slot);
     }
   }
 }
