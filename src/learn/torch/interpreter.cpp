@@ -307,6 +307,7 @@ std::optional<Flow> Interpreter::flow(const Program& program) const {
     operation.name = step.aten->schema().name();
     for (const Operand& operand : step.operands) {
       std::vector<Flow::Value> list;
+      list.reserve(operand.items.size());
       for (const Operand& item : operand.items) list.push_back({number(item)});
       operation.operands.push_back(operand.slot >= 0 ? known[operand.slot]
                                    : list.empty()    ? flow_constant(operand.constant)
