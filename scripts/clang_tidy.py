@@ -114,7 +114,9 @@ def findings(unit: Unit) -> str:
     mark = clean_mark(unit, read) if read else None
     if mark and mark.exists():
         return ""
-    command = ["clang-tidy", "--quiet", str(unit.file), "--", *unit.flags]
+    # CMake names no standard where it is GCC's default, and clang's default is an older one.
+    default = ["-std=gnu23"] if unit.file.suffix == ".c" else []
+    command = ["clang-tidy", "--quiet", str(unit.file), "--", *default, *unit.flags]
     command += [f"--gcc-install-dir={gcc_folder(unit.compiler)}"]
     if "-fopenmp" in unit.flags:  # clang-tidy comes without omp.h.
         command += [f"-idirafter{gcc_folder(unit.compiler) / 'include'}"]

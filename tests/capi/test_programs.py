@@ -75,7 +75,7 @@ def test_a_second_mpi_in_the_program_is_named(tmp_path):
 
 def test_a_model_on_an_mpi_communicator(tmp_path):
     needs_module("torch")
-    program = build(tmp_path, "mpicc", HERE / "learn" / "on_mpi.c", "-std=c11", *STRICT)
+    program = build(tmp_path, "mpicc", HERE / "learn" / "on_mpi.c", "-std=c23", *STRICT)
     config = tmp_path / "model.yaml"
     config.write_text("""
         model: {type: mlp, parameters: {layer_sizes: [1, 1]}}
@@ -101,6 +101,6 @@ def test_a_solvers_openmp_threads_may_trap(tmp_path, monkeypatch):
     }
     for name, model in models.items():
         Path(name).write_text(f"{{model: {model}, loss: {{type: mse}}, optimizer: {{type: sgd}}}}")
-    options = ["-std=c23", "-D_GNU_SOURCE", "-fopenmp", "-Wl,--no-as-needed", "-lm"]
+    options = ["-std=c23", "-fopenmp", "-Wl,--no-as-needed", "-lm"]
     program = build(tmp_path, "cc", HERE / "learn" / "trapping.c", *options)
     assert run_program([program, *models]).stdout.count("is not finite") == 2

@@ -15,10 +15,11 @@ static void floats_in_both_orders(plait_comm_t, int) {
   create_known("m");
   OK(infer32("m", outputs));
   check_outputs(outputs);
-  OK(plait_inference_F("m", inputs32, 2, SHAPE(IN, SAMPLES), outputs, 1, SHAPE(8), PLAIT_FLOAT, 0));
+  OK(plait_inference_F("m", inputs32, 2, SHAPE(IN, SAMPLES), outputs, 1, SHAPE(8), PLAIT_FLOAT,
+                       nullptr));
   check_outputs(outputs);
   OK(plait_validate("m", inputs32, 2, SHAPE(SAMPLES, IN), labels32, 2, SHAPE(SAMPLES, OUT), loss,
-                    PLAIT_FLOAT, 0));
+                    PLAIT_FLOAT, nullptr));
   NEAR(loss[0], known_loss(), 1e-6);
   check_unchanged("m");
   OK(train32("m", 0, SAMPLES, loss));
@@ -27,7 +28,7 @@ static void floats_in_both_orders(plait_comm_t, int) {
 
   create_known("m");
   OK(plait_train_F("m", inputs32, 2, SHAPE(IN, SAMPLES), labels32, 2, SHAPE(OUT, SAMPLES), loss,
-                   PLAIT_FLOAT, 0));
+                   PLAIT_FLOAT, nullptr));
   check_one_step("m", 1e-6);
   CHECK(loss[1] == 7);
 }
@@ -38,14 +39,14 @@ static void doubles_are_never_rounded_to_float(plait_comm_t, int) {
   double loss = 0;
   create_known("m");
   OK(plait_inference("m", inputs, 2, SHAPE(SAMPLES, IN), outputs, 2, SHAPE(SAMPLES, OUT),
-                     PLAIT_DOUBLE, 0));
+                     PLAIT_DOUBLE, nullptr));
   NEAR(outputs[3][1], known_output(3, 1), 1e-14);
   OK(plait_validate_F("m", inputs, 2, SHAPE(IN, SAMPLES), labels, 2, SHAPE(OUT, SAMPLES), &loss,
-                      PLAIT_DOUBLE, 0));
+                      PLAIT_DOUBLE, nullptr));
   NEAR(loss, known_loss(), 1e-14);
   loss = 0;
   OK(plait_train("m", inputs, 2, SHAPE(SAMPLES, IN), labels, 2, SHAPE(SAMPLES, OUT), &loss,
-                 PLAIT_DOUBLE, 0));
+                 PLAIT_DOUBLE, nullptr));
   NEAR(loss, known_loss(), 1e-14);
   check_one_step("m", 1e-14);
 }
@@ -64,25 +65,26 @@ static void lists_borrow_data_and_copy_shapes(plait_comm_t, int) {
   plait_tensor_list_t wanted = list_of(labels32, SAMPLES, OUT, PLAIT_FLOAT);
 
   create_known("m");
-  OK(plait_inference_multiarg("m", in, list_of(outputs, SAMPLES, OUT, PLAIT_FLOAT), 0));
+  OK(plait_inference_multiarg("m", in, list_of(outputs, SAMPLES, OUT, PLAIT_FLOAT), nullptr));
   check_outputs(outputs);
-  OK(plait_validate_multiarg("m", in, wanted, &loss, nullptr, 0));
+  OK(plait_validate_multiarg("m", in, wanted, &loss, nullptr, nullptr));
   NEAR(loss, known_loss(), 1e-6);
-  OK(plait_train_multiarg("m", in, wanted, &loss, nullptr, 0));
+  OK(plait_train_multiarg("m", in, wanted, &loss, nullptr, nullptr));
   check_one_step("m", 1e-6);
 }
 
 static void several_inputs_and_outputs(plait_comm_t, int) {
   enter_own_folder();
   create("critic", "model: {type: criticmlp, parameters: {layer_sizes: [3, 1]}}");
-  OK(plait_write_weights("critic", "fc0.weight", plait_const_tensor(weight, PLAIT_DOUBLE, IN), 0));
-  OK(plait_write_weights("critic", "fc0.bias", plait_const_tensor(bias, PLAIT_DOUBLE, 1), 0));
+  OK(plait_write_weights("critic", "fc0.weight", plait_const_tensor(weight, PLAIT_DOUBLE, IN),
+                         nullptr));
+  OK(plait_write_weights("critic", "fc0.bias", plait_const_tensor(bias, PLAIT_DOUBLE, 1), nullptr));
   int32_t state[] = {1, 2};
   int64_t action = 3;
   double value = 0;
   plait_tensor_list_t in = list_of(state, 1, 2, PLAIT_INT32);
   OK(plait_tensor_list_add_tensor(in, &action, 2, SHAPE(1, 1), PLAIT_INT64));
-  OK(plait_inference_multiarg("critic", in, list_of(&value, 1, 1, PLAIT_DOUBLE), 0));
+  OK(plait_inference_multiarg("critic", in, list_of(&value, 1, 1, PLAIT_DOUBLE), nullptr));
   NEAR(value, known_output(0, 0), 1e-14);
 
   create("actor",
@@ -92,10 +94,10 @@ static void several_inputs_and_outputs(plait_comm_t, int) {
   float log_sigma = 0;
   in = list_of(inputs32, 1, IN, PLAIT_FLOAT);
   plait_tensor_list_t out = list_of(&mean, 1, 1, PLAIT_FLOAT);
-  FAILS(plait_inference_multiarg("actor", in, out, 0), INVALID_USAGE, "the network gives 2");
+  FAILS(plait_inference_multiarg("actor", in, out, nullptr), INVALID_USAGE, "the network gives 2");
   CHECK(mean == 99);
   OK(plait_tensor_list_add_tensor(out, &log_sigma, 0, nullptr, PLAIT_FLOAT));
-  OK(plait_inference_multiarg("actor", in, out, 0));
+  OK(plait_inference_multiarg("actor", in, out, nullptr));
   CHECK(mean != 99 && log_sigma == -2);
 }
 

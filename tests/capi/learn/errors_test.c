@@ -6,7 +6,7 @@
 static plait_result_t train_as(const int64_t* input_shape, const int64_t* label_shape) {
   float loss;
   return plait_train("m", inputs32, 2, input_shape, labels32, 2, label_shape, &loss, PLAIT_FLOAT,
-                     0);
+                     nullptr);
 }
 
 static void bad_names(plait_comm_t, int) {
@@ -53,13 +53,17 @@ static void bad_arrays(plait_comm_t, int) {
   REFUSED(train_as(in, SHAPE(-4, -2)), "label: a tensor has the extent -2");
   REFUSED(train_as(SHAPE(INT64_MAX, 3), out), "64 bits");
   REFUSED(train_as(SHAPE(0, IN), SHAPE(0, OUT)), "empty");
-  REFUSED(plait_train("m", nullptr, 2, in, labels32, 2, out, &loss, PLAIT_FLOAT, 0), "null");
-  REFUSED(plait_train("m", inputs32, 2, in, labels32, 2, out, nullptr, PLAIT_FLOAT, 0), "loss_val");
-  REFUSED(plait_train("m", inputs32, SIZE_MAX, in, labels32, 2, out, &loss, PLAIT_FLOAT, 0), "15");
-  REFUSED(plait_train("m", inputs32, 2, in, labels32, 2, out, &loss, PLAIT_INT32, 0), "int32");
-  REFUSED(plait_train("m", inputs32, 2, in, labels32, 2, out, &loss, (plait_datatype_t)5, 0), "5");
-  REFUSED(plait_inference("m", inputs32, 2, in, nullptr, 2, out, PLAIT_FLOAT, 0), "output");
-  REFUSED(plait_inference("m", inputs32, 2, in, labels32, 2, out, PLAIT_INT32, 0), "int32");
+  REFUSED(plait_train("m", nullptr, 2, in, labels32, 2, out, &loss, PLAIT_FLOAT, nullptr), "null");
+  REFUSED(plait_train("m", inputs32, 2, in, labels32, 2, out, nullptr, PLAIT_FLOAT, nullptr),
+          "loss_val");
+  REFUSED(plait_train("m", inputs32, SIZE_MAX, in, labels32, 2, out, &loss, PLAIT_FLOAT, nullptr),
+          "15");
+  REFUSED(plait_train("m", inputs32, 2, in, labels32, 2, out, &loss, PLAIT_INT32, nullptr),
+          "int32");
+  REFUSED(plait_train("m", inputs32, 2, in, labels32, 2, out, &loss, (plait_datatype_t)5, nullptr),
+          "5");
+  REFUSED(plait_inference("m", inputs32, 2, in, nullptr, 2, out, PLAIT_FLOAT, nullptr), "output");
+  REFUSED(plait_inference("m", inputs32, 2, in, labels32, 2, out, PLAIT_INT32, nullptr), "int32");
   inputs32[2][1] = NAN;
   REFUSED(train32("m", 0, SAMPLES, &loss), "not finite");
   CHECK(loss == 7);
@@ -75,15 +79,17 @@ static void shapes_are_named_in_the_callers_order(plait_comm_t, int) {
           "[2, 4], but the network's output has the shape [4, 2]");
   REFUSED(train_as(SHAPE(4, 3), SHAPE(1, 1)), "[1, 1]");
   REFUSED(train_as(SHAPE(3, 4), SHAPE(3, 2)), "[3, 4]");
-  REFUSED(
-      plait_train_F("m", inputs32, 2, SHAPE(3, 4), labels32, 2, SHAPE(2, 3), &loss, PLAIT_FLOAT, 0),
-      "(2, 3), but the network's output has the shape (2, 4)");
-  REFUSED(plait_inference_F("m", inputs32, 2, SHAPE(3, 4), outputs, 2, SHAPE(2, 3), PLAIT_FLOAT, 0),
+  REFUSED(plait_train_F("m", inputs32, 2, SHAPE(3, 4), labels32, 2, SHAPE(2, 3), &loss, PLAIT_FLOAT,
+                        nullptr),
+          "(2, 3), but the network's output has the shape (2, 4)");
+  REFUSED(plait_inference_F("m", inputs32, 2, SHAPE(3, 4), outputs, 2, SHAPE(2, 3), PLAIT_FLOAT,
+                            nullptr),
           "(2, 3), but the result has the shape (2, 4)");
   plait_tensor_list_t in;
   OK(plait_tensor_list_create(&in));
   OK(plait_tensor_list_add_tensor_F(in, inputs32, 2, SHAPE(2, 6), PLAIT_FLOAT));
-  REFUSED(plait_inference_multiarg("m", in, list_of(outputs, 4, 2, PLAIT_FLOAT), 0), "(2, 6)");
+  REFUSED(plait_inference_multiarg("m", in, list_of(outputs, 4, 2, PLAIT_FLOAT), nullptr),
+          "(2, 6)");
   check_unchanged("m");
 }
 
@@ -104,16 +110,18 @@ static void bad_lists(plait_comm_t, int) {
   REFUSED(plait_tensor_list_add_tensor(in, nullptr, 1, SHAPE(1), PLAIT_FLOAT), "null pointer");
   REFUSED(plait_tensor_list_add_tensor(in, &loss, 1, SHAPE(-1), PLAIT_FLOAT), "extent -1");
   REFUSED(plait_tensor_list_add_tensor(in, &loss, 1, SHAPE(1), PLAIT_NO_DTYPE), "dtype");
-  REFUSED(plait_train_multiarg("m", in, gone, &loss, nullptr, 0), "labels is not from");
-  REFUSED(plait_train_multiarg("m", in, wanted, &loss, gone, 0), "extra_loss_args is not from");
-  REFUSED(plait_train_multiarg("m", in, wanted, &loss, wanted, 0), "1 extra arguments");
-  REFUSED(plait_train_multiarg("m", nullptr, wanted, &loss, nullptr, 0), "inputs is NULL");
-  REFUSED(plait_train_multiarg("m", empty, wanted, &loss, nullptr, 0), "no input");
-  REFUSED(plait_train_multiarg("m", in, empty, &loss, nullptr, 0), "0 labels");
-  REFUSED(plait_inference_multiarg("m", empty, wanted, 0), "got 0");
-  REFUSED(plait_inference_multiarg("m", in, empty, 0), "0 output");
-  REFUSED(plait_inference_multiarg("m", in, (plait_tensor_list_t)&loss, 0), "outputs is not from");
-  OK(plait_train_multiarg("m", in, wanted, &loss, empty, 0));
+  REFUSED(plait_train_multiarg("m", in, gone, &loss, nullptr, nullptr), "labels is not from");
+  REFUSED(plait_train_multiarg("m", in, wanted, &loss, gone, nullptr),
+          "extra_loss_args is not from");
+  REFUSED(plait_train_multiarg("m", in, wanted, &loss, wanted, nullptr), "1 extra arguments");
+  REFUSED(plait_train_multiarg("m", nullptr, wanted, &loss, nullptr, nullptr), "inputs is NULL");
+  REFUSED(plait_train_multiarg("m", empty, wanted, &loss, nullptr, nullptr), "no input");
+  REFUSED(plait_train_multiarg("m", in, empty, &loss, nullptr, nullptr), "0 labels");
+  REFUSED(plait_inference_multiarg("m", empty, wanted, nullptr), "got 0");
+  REFUSED(plait_inference_multiarg("m", in, empty, nullptr), "0 output");
+  REFUSED(plait_inference_multiarg("m", in, (plait_tensor_list_t)&loss, nullptr),
+          "outputs is not from");
+  OK(plait_train_multiarg("m", in, wanted, &loss, empty, nullptr));
   check_one_step("m", 1e-6);
 }
 

@@ -12,7 +12,7 @@
 #define LINEAR MLP("layer_sizes: [3, 2]") SGD
 
 #define SHAPE(...) ((const int64_t[]){__VA_ARGS__})
-#define SAME(a, b) CHECK(memcmp(a, b, sizeof(a)) == 0)
+#define SAME(a, b) CHECK(memcmp((const char*)(a), (const char*)(b), sizeof(a)) == 0)
 #define NEAR(a, b, tolerance) CHECK(fabs((double)(a) - (b)) <= (tolerance))
 
 enum { SAMPLES = 4, IN = 3, OUT = 2, CPU = PLAIT_DEVICE_CPU };

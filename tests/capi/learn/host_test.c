@@ -14,7 +14,7 @@ static void* use_models(void* own_name) {
   for (int round = 0; round < ROUNDS; ++round) {
     plait_tensor_list_t in = list_of(inputs32, SAMPLES, IN, PLAIT_FLOAT);
     plait_tensor_list_t wanted = list_of(labels32, SAMPLES, OUT, PLAIT_FLOAT);
-    OK(plait_train_multiarg("shared", in, wanted, &loss, nullptr, 0));
+    OK(plait_train_multiarg("shared", in, wanted, &loss, nullptr, nullptr));
     OK(plait_tensor_list_destroy(in));
     OK(plait_tensor_list_destroy(wanted));
     OK(infer32("replaced", outputs));

@@ -1,4 +1,5 @@
 /* A model that is still alive after MPI_Finalize. test_programs.py builds this with mpicc. */
+#include <mpi.h>
 #include <plait.h>
 #include <stdio.h>
 
@@ -13,9 +14,9 @@ int main(int argc, char** argv) {
   }
   int64_t shape[] = {1, 1};
   float x = 1, y = (float)rank, loss;
-  if (plait_train("m", &x, 2, shape, &y, 2, shape, &loss, PLAIT_FLOAT, 0)) return 1;
+  if (plait_train("m", &x, 2, shape, &y, 2, shape, &loss, PLAIT_FLOAT, nullptr)) return 1;
   MPI_Finalize();
-  if (plait_inference("m", &x, 2, shape, &y, 2, shape, PLAIT_FLOAT, 0)) return 1;
+  if (plait_inference("m", &x, 2, shape, &y, 2, shape, PLAIT_FLOAT, nullptr)) return 1;
   printf("%.3f\n", y);
   return 0;
 }

@@ -52,10 +52,11 @@ static void one_ranks_bad_batch_fails_on_all(plait_comm_t comm, int rank) {
   FAILS(train32("m", 0, 1, errs ? nullptr : &loss), INVALID_USAGE, "loss_val is NULL");
   CHECK(errs || strstr(plait_last_error(), "on rank 1") != nullptr);
   FAILS(train32("m", 0, errs ? -1 : 1, &loss), INVALID_USAGE, "extent -1");
-  FAILS(plait_train_multiarg("m", in, wanted, &loss, nullptr, 0), INVALID_USAGE, "destroyed");
-  FAILS(plait_validate_multiarg("m", in, wanted, &loss, nullptr, 0), INVALID_USAGE, "destroyed");
+  FAILS(plait_train_multiarg("m", in, wanted, &loss, nullptr, nullptr), INVALID_USAGE, "destroyed");
+  FAILS(plait_validate_multiarg("m", in, wanted, &loss, nullptr, nullptr), INVALID_USAGE,
+        "destroyed");
   FAILS(plait_train("m", inputs32, 2, SHAPE(2, errs ? 2 : IN), labels32, 2, SHAPE(2, OUT), &loss,
-                    PLAIT_FLOAT, 0),
+                    PLAIT_FLOAT, nullptr),
         INVALID_USAGE, "[2, 2]");
   if (errs) inputs32[0][0] = INFINITY;
   FAILS(train32("m", 0, 1, &loss), INVALID_USAGE, "not finite");

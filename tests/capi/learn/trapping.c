@@ -1,5 +1,6 @@
 /* An OpenMP solver whose threads trap, and which shares them with torch. test_programs.py builds
  * it. */
+#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier): for feenableexcept.
 #include <fenv.h>
 #include <math.h>
 #include <plait.h>
