@@ -2,7 +2,7 @@
 #include "fortran/descriptors.h"
 
 static plait_tensor_list_t optional_list(const plait_tensor_list_t* list) {
-  return list == NULL ? NULL : *list;
+  return list == nullptr ? nullptr : *list;
 }
 
 plait_result_t plait_fortran_tensor_list_add(const plait_tensor_list_t* list,
@@ -48,11 +48,11 @@ plait_result_t plait_fortran_input_gradients(const CFI_cdesc_t* name, const CFI_
   plait_fortran_text text;
   plait_fortran_layout layouts[3];
   plait_tensor_t factors;
-  if (weights != NULL) factors = plait_tensor_of(weights, &layouts[2]);
+  if (weights != nullptr) factors = plait_tensor_of(weights, &layouts[2]);
   const plait_call_t call = plait_call_of(stream);
   return plait_input_gradients_tensors(
       plait_text_of(name, &text), plait_tensor_of(input, &layouts[0]),
-      plait_tensor_of(gradient, &layouts[1]), weights == NULL ? NULL : &factors, &call);
+      plait_tensor_of(gradient, &layouts[1]), weights == nullptr ? nullptr : &factors, &call);
 }
 
 plait_result_t plait_fortran_train_lists(const CFI_cdesc_t* name, const plait_tensor_list_t* inputs,

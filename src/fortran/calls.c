@@ -21,11 +21,11 @@ typedef struct {
 
 static const plait_options_t* options_of(const fortran_options* given, plait_work_t* work,
                                          storage* kept) {
-  if (work == &plait_fortran_no_work) work = NULL;
-  if (given == NULL && work == NULL) return NULL;
+  if (work == &plait_fortran_no_work) work = nullptr;
+  if (given == nullptr && work == nullptr) return nullptr;
   kept->options = plait_options();
   kept->options.work = work;
-  if (given != NULL) {
+  if (given != nullptr) {
     kept->options.timeout = given->timeout;
     kept->options.factor = given->factor;
     kept->compression = (plait_compression_t){given->max_error, given->rel_error, given->fast, 0};
@@ -38,7 +38,7 @@ static const plait_options_t* options_of(const fortran_options* given, plait_wor
 
 /* Leaves `*counts` as it is if none are given. Otherwise the caller frees it. */
 static plait_result_t read_counts(plait_comm_t comm, const CFI_cdesc_t* given, int64_t** counts) {
-  if (given == NULL) return PLAIT_RESULT_SUCCESS;
+  if (given == nullptr) return PLAIT_RESULT_SUCCESS;
   int ranks = 0;
   const plait_result_t result = plait_comm_size(comm, &ranks);
   if (result != PLAIT_RESULT_SUCCESS) return result;
@@ -53,7 +53,7 @@ static plait_result_t read_counts(plait_comm_t comm, const CFI_cdesc_t* given, i
     return plait_set_last_error(PLAIT_RESULT_INVALID_USAGE, message);
   }
   *counts = malloc((size_t)ranks * sizeof **counts);
-  if (*counts == NULL) return plait_set_last_error(PLAIT_RESULT_SYSTEM_ERROR, "out of memory");
+  if (*counts == nullptr) return plait_set_last_error(PLAIT_RESULT_SYSTEM_ERROR, "out of memory");
   for (int rank = 0; rank < ranks; ++rank) {
     const void* entry = (const char*)list.data + rank * list.strides[0];
     (*counts)[rank] = is_wide ? *(const int64_t*)entry : *(const int32_t*)entry;
@@ -101,7 +101,7 @@ plait_result_t plait_fortran_allgather(const plait_comm_t* comm, const CFI_cdesc
                                        const CFI_cdesc_t* out, const CFI_cdesc_t* given_counts,
                                        const fortran_options* options, plait_work_t* work) {
   storage kept;
-  int64_t* counts = NULL;
+  int64_t* counts = nullptr;
   plait_result_t result = read_counts(*comm, given_counts, &counts);
   if (result != PLAIT_RESULT_SUCCESS) return result;
   result = plait_allgather(*comm, plait_tensor_of(in, &kept.in),
@@ -124,7 +124,7 @@ plait_result_t plait_fortran_gather(const plait_comm_t* comm, const CFI_cdesc_t*
                                     const CFI_cdesc_t* given_counts, const fortran_options* options,
                                     plait_work_t* work) {
   storage kept;
-  int64_t* counts = NULL;
+  int64_t* counts = nullptr;
   plait_result_t result = read_root_counts(*comm, root, given_counts, &counts);
   if (result != PLAIT_RESULT_SUCCESS) return result;
   result = plait_gather(*comm, plait_tensor_of(in, &kept.in),
@@ -139,7 +139,7 @@ plait_result_t plait_fortran_scatter(const plait_comm_t* comm, const CFI_cdesc_t
                                      const CFI_cdesc_t* given_counts,
                                      const fortran_options* options, plait_work_t* work) {
   storage kept;
-  int64_t* counts = NULL;
+  int64_t* counts = nullptr;
   plait_result_t result = read_root_counts(*comm, root, given_counts, &counts);
   if (result != PLAIT_RESULT_SUCCESS) return result;
   result = plait_scatter(*comm, plait_by_counts(plait_tensor_of(in, &kept.in), counts),
@@ -153,7 +153,7 @@ plait_result_t plait_fortran_reduce_scatter(const plait_comm_t* comm, const CFI_
                                             const CFI_cdesc_t* given_counts,
                                             const fortran_options* options, plait_work_t* work) {
   storage kept;
-  int64_t* counts = NULL;
+  int64_t* counts = nullptr;
   plait_result_t result = read_counts(*comm, given_counts, &counts);
   if (result != PLAIT_RESULT_SUCCESS) return result;
   result =
@@ -168,8 +168,8 @@ plait_result_t plait_fortran_alltoall(const plait_comm_t* comm, const CFI_cdesc_
                                       const CFI_cdesc_t* given_out_counts,
                                       const fortran_options* options, plait_work_t* work) {
   storage kept;
-  int64_t* in_counts = NULL;
-  int64_t* out_counts = NULL;
+  int64_t* in_counts = nullptr;
+  int64_t* out_counts = nullptr;
   plait_result_t result = read_counts(*comm, given_in_counts, &in_counts);
   if (result == PLAIT_RESULT_SUCCESS) result = read_counts(*comm, given_out_counts, &out_counts);
   if (result == PLAIT_RESULT_SUCCESS) {
@@ -186,14 +186,14 @@ plait_result_t plait_fortran_send(const plait_comm_t* comm, const CFI_cdesc_t* v
                                   int destination, const int* tag, const fortran_options* options,
                                   plait_work_t* work) {
   storage kept;
-  return plait_send(*comm, plait_tensor_of(values, &kept.in), destination, tag == NULL ? 0 : *tag,
-                    options_of(options, work, &kept));
+  return plait_send(*comm, plait_tensor_of(values, &kept.in), destination,
+                    tag == nullptr ? 0 : *tag, options_of(options, work, &kept));
 }
 
 plait_result_t plait_fortran_recv(const plait_comm_t* comm, const CFI_cdesc_t* values, int source,
                                   const int* tag, int* sender, const fortran_options* options,
                                   plait_work_t* work) {
   storage kept;
-  return plait_recv(*comm, plait_tensor_of(values, &kept.out), source, tag == NULL ? 0 : *tag,
+  return plait_recv(*comm, plait_tensor_of(values, &kept.out), source, tag == nullptr ? 0 : *tag,
                     sender, options_of(options, work, &kept));
 }

@@ -17,8 +17,8 @@ plait_result_t plait_fortran_decompress(const CFI_cdesc_t* stream, const CFI_cde
   plait_fortran_layout layout;
   const plait_tensor_t out = plait_tensor_of(values, &layout);
   const size_t bytes = stream->dim[0].extent < 0 ? 0 : (size_t)stream->dim[0].extent;
-  const int most = threads == NULL ? 0 : *threads;
-  if (first == NULL) return plait_decompress(stream->base_addr, bytes, out, most);
+  const int most = threads == nullptr ? 0 : *threads;
+  if (first == nullptr) return plait_decompress(stream->base_addr, bytes, out, most);
   if (*first < 1) return plait_set_last_error(PLAIT_RESULT_INVALID_USAGE, "first counts from 1");
   return plait_decompress_slice(stream->base_addr, bytes, *first - 1, out, most);
 }

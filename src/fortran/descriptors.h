@@ -29,7 +29,7 @@ plait_tensor_t plait_tensor_of(const CFI_cdesc_t* array, plait_fortran_layout* l
 const char* plait_text_of(const CFI_cdesc_t* string, plait_fortran_text* text);
 
 static inline plait_call_t plait_call_of(const int64_t* stream) {
-  const plait_call_t call = {stream == NULL ? NULL : (void*)(intptr_t)*stream, true};
+  const plait_call_t call = {stream == nullptr ? nullptr : (void*)(intptr_t)*stream, true};
   return call;
 }
 
