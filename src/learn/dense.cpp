@@ -220,7 +220,7 @@ class DenseNetwork final : public Network {
          current_call().order == IndexOrder::c ? "first" : "last");
   }
 
-  const Array& converted(const Array& input) {
+  Array converted(const Array& input) {
     if (input.dtype == dtype_) return input;
     processor_.copy(input, converted_.resize(processor_, dtype_, input.shape));
     return *converted_;

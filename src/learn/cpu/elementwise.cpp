@@ -98,6 +98,8 @@ void adam(std::int64_t size, const AdamFactors<T>& factors, T* weights, const T*
           T* square, T* largest_square) {
   const AdamFactors<T> f = factors;
   for_each_vector<T>(size, [&](std::int64_t i, std::int64_t n) PLAIT_INLINED {
+    // The CPU's own prefetcher stops at the end of each page.
+    PLAIT_UNROLLED for (const T* array : {weights, mean, square}) fetch(array + i, 1024);
     const auto w = load(weights + i, n);
     auto g = hn::Mul(all<T>(f.gradient_scale), load(gradient + i, n));
     if (f.coupled_decay != 0) g = hn::MulAdd(all<T>(f.coupled_decay), w, g);

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <functional>
 #include <numeric>
+#include <utility>
 #include <vector>
 
 #include "core/fail.hpp"
@@ -56,11 +57,11 @@ class CpuProcessor final : public Processor {
     if (start == nullptr) {
       fail(ErrorCode::system, "there is not enough memory for {} bytes", bytes);
     }
-    const std::shared_ptr<void> owner(start, std::free);
+    std::shared_ptr<void> owner(start, std::free);
     std::align(alignment, bytes, start, room);
     // Weights are read across their rows, each of which would need a page of its own.
     if (is_large) madvise(start, divide_up(bytes, huge_page) * huge_page, MADV_HUGEPAGE);
-    return {owner, start};
+    return {std::move(owner), start};
   }
 
   void copy(const Array& from, const Array& to) override { convert(from, to); }

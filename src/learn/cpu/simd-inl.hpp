@@ -90,6 +90,14 @@ HWY_INLINE void store(Vector<T> value, T* to, std::int64_t count = lanes<T>) {
   store_part(Tag<T>(), value, to, count);
 }
 
+/// Asks for a line in the first or second cache. Any address will do.
+template <int Cache = 2>
+HWY_INLINE void fetch(const void* near, std::int64_t bytes_on) {
+  const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(near) + bytes_on;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie outside any array.
+  __builtin_prefetch(reinterpret_cast<void*>(address), 0, 4 - Cache);
+}
+
 /// Calls `visit(first, count)` for each vector of `size` elements.
 template <class T, class Visit>
 HWY_INLINE void for_each_vector(std::int64_t size, const Visit& visit) {

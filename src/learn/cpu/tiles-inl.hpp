@@ -61,13 +61,6 @@ HWY_INLINE void finish(const Product& p, std::int64_t row, std::int64_t column, 
   with(p.c, [](Vector<T>& sum, T* to, std::int64_t count) PLAIT_INLINED { store(sum, to, count); });
 }
 
-/// Asks for a line in the second cache. Any address will do.
-HWY_INLINE void fetch(const void* near, std::int64_t bytes_on) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie outside any array.
-  __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(near) + bytes_on), 0,
-                     2);
-}
-
 /// A tile as a sum of outer products. `b` points at its columns, which are whole vectors. The
 /// columns of b that lie `ahead` bytes on are fetched meanwhile.
 template <class T, int Rows, int Vectors>
@@ -93,6 +86,7 @@ HWY_NOINLINE void outer_tile(const Product& p, const T* b, std::int64_t row, std
   const std::int64_t b_step = p.b.row_step;
   for (std::int64_t k = p.depth; k > 0; --k, b += b_step) {
     PLAIT_UNROLLED for (int i = 0; i < fetched; i += line_bytes) fetch(b, ahead + i);
+    if constexpr (fetched == line_bytes) fetch<1>(b, 12 * b_step * std::int64_t{sizeof(T)});
     Vector<T> right[Vectors];
     PLAIT_UNROLLED for (int v = 0; v < Vectors; ++v) right[v] = load(b + v * lanes<T>);
     PLAIT_UNROLLED for (int r = 0; r < Rows; ++r) {
