@@ -1,20 +1,24 @@
 """Times training and inference from C, Fortran and Python, beside PyTorch and TorchFort.
 
-All suites together take about two minutes. For one case:
+All suites together take about three minutes. For one case:
 plait bench learn --suites calls --cases small-32
 """
 
 import argparse
 import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from plait.bench import report
 from plait.bench.command import at_least, describe_machine, list_of, one_of, print_summary
+from plait.bench.comparison import Verdict
 from plait.bench.learn import verdicts, workers
 from plait.bench.learn.cases import CASES
 
 # Each suite's ranks, and what turns its results into tables and verdicts.
-_SUITES = {
+_Judge = Callable[[Any, list[Verdict]], Iterator[report.Table]]
+_SUITES: dict[str, tuple[int, _Judge]] = {
     "calls": (1, verdicts.judge_calls),
     "ranks": (2, verdicts.judge_ranks),
     "memory": (1, verdicts.judge_memory),

@@ -19,13 +19,14 @@ class Case:
     least: tuple[float, ...]  # The faster peer's time over Plait's, for each of CALLS that has one.
     batch: int
     sizes: tuple[int, ...] = ()  # Of an MLP.
-    network: str = "MLP"
+    network: str = ""  # What it is, if not a plain MLP.
     form: str = BUILT_IN
     dtype: str = "float32"
     or_peak: bool = False
 
     def __str__(self) -> str:
-        what = f"[{','.join(map(str, self.sizes))}]" if self.sizes else self.network
+        sizes = f"[{','.join(map(str, self.sizes))}]" if self.sizes else ""
+        what = f"{sizes} {self.network}".strip()
         words = [what, f"batch {self.batch}" if self.batch else "", self.form, self.dtype]
         return ", ".join(word for word in words if word not in ("", BUILT_IN, "float32"))
 
@@ -46,6 +47,8 @@ def _large(group: str, batch: int, *sizes: int) -> Case:
 SMALL = (32, 64, 64, 8)
 _IN_FILES = {
     "mlp": Case("Small MLP from a file", (1.5,), 32, SMALL),
+    # With a LayerNorm it cannot run on the built-in kernels.
+    "normed": Case("Small MLP from a file", (1.5,), 32, SMALL, "with LayerNorm"),
     "convolution": Case("Convolution and graph networks", (1, 1), 16, network="convolution"),
     "graph": Case("Convolution and graph networks", (1, 1), 0, network="graph"),
 }

@@ -25,7 +25,7 @@ class Library:
     """Its functions' names start with `prefix`. Import torch before loading one."""
 
     def __init__(self, file: Path | str, prefix: str, mode: int = os.RTLD_LOCAL) -> None:
-        self._handle = ctypes.CDLL(file, mode)
+        self._handle = ctypes.CDLL(str(file), mode)
         self._prefix = prefix
 
     def function(self, name: str) -> Any:
@@ -59,7 +59,7 @@ def plait_library() -> Library:
 
 @functools.cache
 def timing_library() -> ctypes.CDLL:
-    library = ctypes.CDLL(TIMING_LIBRARY)
+    library = ctypes.CDLL(str(TIMING_LIBRARY))
     library.run_at_peak.restype = c_int64
     return library
 

@@ -69,7 +69,10 @@ class Problem:
             self.module = _convolution(1, 8, 8, 1)
             self.inputs = (torch.randn(case.batch, 1, 32, 32),)
         else:
-            self.module = mlp(*case.sizes).to(dtype)
+            layers = mlp(*case.sizes)
+            if case.network:
+                layers.insert(1, nn.LayerNorm(case.sizes[1]))
+            self.module = layers.to(dtype)
             self.inputs = (torch.randn(case.batch, case.sizes[0], dtype=dtype),)
         self.label = torch.randn_like(self.module(*self.inputs))
 
@@ -79,10 +82,10 @@ class Problem:
         parameters: dict[str, object] = {"filename": str(file)}
         if form == BUILT_IN:
             kind, parameters = "mlp", {"layer_sizes": self.case.sizes}
-            script(self._as_built_in()).save(file)
+            script(self._as_built_in()).save(file)  # type: ignore[no-untyped-call]
         elif form == SCRIPT:
             kind = "torchscript"
-            script(self.module).save(file)
+            script(self.module).save(file)  # type: ignore[no-untyped-call]
         else:
             kind = "pt2"
             torch.export.save(torch.export.export(self.module, self.inputs), file)

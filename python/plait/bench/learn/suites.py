@@ -15,7 +15,7 @@ from plait.bench.learn.race import python_timer, race
 from plait.bench.learn.workers import Worker
 
 _BLOCK = 1000  # Steps between two looks at the memory.
-_SHARE_FOR_FILES = 50  # Their steps take about so many times as long.
+_SHARE_FOR_FILES = 50  # Their steps run through torch, and take about so many times as long.
 
 
 def _time_case(case: Case, worker: Worker) -> dict[str, dict[str, float]]:
@@ -88,7 +88,7 @@ def _growth_beside_a_large_batch(worker: Worker) -> float:
 def memory(worker: Worker) -> dict[str, Any]:
     """The bytes that many steps add, each a training call and an inference."""
     growth = []
-    names = [name for name in worker.job["cases"] if name.startswith("mlp-")]
+    names = [name for name in worker.job["cases"] if name.startswith("normed-")]
     for name in ("small-1", *names):
         case = CASES[name]
         steps = worker.job["steps"] // (1 if case.form == BUILT_IN else _SHARE_FOR_FILES)
