@@ -63,7 +63,7 @@ def ranks(worker: Worker) -> dict[str, Any]:
             pair[model] = contenders.from_library(problem, library, library, model)
         contenders.check(pair | {"PyTorch": contenders.from_pytorch(problem)})
         timers = {model: contender.timers["training"] for model, contender in pair.items()}
-        results[name] = race(timers, 5 * worker.job["effort"], calls=200)
+        results[name] = race(timers, worker.job["effort"], calls=200)
     return results
 
 
