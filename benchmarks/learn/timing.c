@@ -33,18 +33,18 @@ static plait_result_t run(function_t* function, const call_t* call) {
   const array_t y = call->other;
   if (call->inputs && call->loss) {
     return ((typeof(plait_train_multiarg)*)function)(call->name, call->inputs, call->others,
-                                                     call->loss, NULL, NULL);
+                                                     call->loss, nullptr, nullptr);
   }
   if (call->inputs) {
     return ((typeof(plait_inference_multiarg)*)function)(call->name, call->inputs, call->others,
-                                                         NULL);
+                                                         nullptr);
   }
   if (call->loss) {
     return ((typeof(plait_train)*)function)(call->name, x.data, x.dim, x.shape, y.data, y.dim,
-                                            y.shape, call->loss, call->dtype, NULL);
+                                            y.shape, call->loss, call->dtype, nullptr);
   }
   return ((typeof(plait_inference)*)function)(call->name, x.data, x.dim, x.shape, y.data, y.dim,
-                                              y.shape, call->dtype, NULL);
+                                              y.shape, call->dtype, nullptr);
 }
 
 static int64_t now(void) {
