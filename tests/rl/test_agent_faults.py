@@ -269,6 +269,24 @@ def test_a_rank_keeps_its_replay_buffer_when_it_saved_alone(tmp_path, capfd):
     assert "the replay buffer of each rank that has no file" in capfd.readouterr().err
 
 
+def test_a_rank_that_missed_a_save_keeps_its_earlier_buffer(tmp_path):
+    def main(comm):
+        agent, resumed = (new_agent(agent_config("sac"), comm=comm) for _ in range(2))
+        (_, _, rewards, *_), _ = play(agent, 30, comm.rank, train=True)
+        agent.save_checkpoint(tmp_path)
+        agent.train_step()
+        if comm.rank == 0:
+            agent.save_checkpoint(tmp_path)
+        comm.barrier()
+        resumed.load_checkpoint(tmp_path)
+        assert_same_weights(agent, resumed)
+        resumed.train_step()
+        assert set(resumed.last_batch()["rewards"]) <= set(rewards.ravel())
+
+    learn.set_seed(0)
+    run_group(2, main)
+
+
 @pytest.mark.parametrize("algorithm", ["sac", "ppo"])
 def test_a_checkpoint_of_version_1_resumes(algorithm):
     # Each was saved after these very steps.

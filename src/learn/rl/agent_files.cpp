@@ -37,6 +37,8 @@ Spaces saved_spaces(const Records& own) {
           values_of<std::int64_t>(own, "environments", 1)[0]};
 }
 
+std::uint64_t seed_in(const Records& own) { return values_of<std::uint64_t>(own, "seed", 1)[0]; }
+
 ModelFile read_member(const fs::path& file, const Member& member, Runtime& runtime) {
   return ModelFile::read(file, runtime, member.network(), member.dense());
 }
@@ -138,15 +140,20 @@ void Agent::load_checkpoint(const fs::path& folder) {
     member->load(saved.shared, saved.why_no_own ? nullptr : &saved.own, commits, afresh);
   }
 
-  // Stored steps are of use even where other ranks have lost theirs, but a rollout is scored by
-  // all.
   const Records& own = saved.own.empty() ? saved.fallback : saved.own;
-  const bool has_buffer = !saved.own.empty() && !(saved.why_no_own && is_on_policy());
-  Spaces spaces = has_buffer ? saved_spaces(own) : Spaces();
-  if (saved.why_no_own) {
-    afresh.emplace_back(is_on_policy() ? "the rollouts"
-                                       : "the replay buffer of each rank that has no file");
+  Records buffer = saved.own;
+  if (saved.why_no_own && is_on_policy()) {
+    buffer.clear();
+    afresh.emplace_back("the rollouts");
+  } else if (saved.why_no_own) {
+    // A rank that was killed before it had saved still has its earlier steps, if the run is the
+    // same.
+    if (buffer.empty()) buffer = read_any_own(file, self.group);
+    if (!buffer.empty() && saved.own.empty() && seed_in(buffer) != seed_in(own)) buffer.clear();
+    afresh.emplace_back(
+        "the replay buffer of each rank that has no file from this or an earlier save");
   }
+  Spaces spaces = buffer.empty() ? Spaces() : saved_spaces(buffer);
   const std::int64_t wanted = self.spec.buffer.environments;
   if (wanted > 0 && spaces.environments > 0 && spaces.environments != wanted) {
     afresh.push_back(fmt::format("the buffer, which had {} environments",
@@ -156,8 +163,8 @@ void Agent::load_checkpoint(const fs::path& folder) {
   Normalizer rewards = self.rewards.loaded(reward_name(self.spec), saved.shared, own);
   const std::int64_t steps = values_of<std::int64_t>(saved.shared, "step_train", 1)[0];
   const std::int64_t explorations = values_of<std::int64_t>(own, "explorations", 1)[0];
-  const std::uint64_t seed = values_of<std::uint64_t>(own, "seed", 1)[0];
-  if (std::string lost = self.algorithm->load(own, spaces, commits); !lost.empty()) {
+  const std::uint64_t seed = seed_in(own);
+  if (std::string lost = self.algorithm->load(buffer, spaces, commits); !lost.empty()) {
     afresh.push_back(std::move(lost));
   }
 

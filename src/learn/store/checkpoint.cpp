@@ -43,6 +43,11 @@ std::vector<OwnFile> own_files(const fs::path& folder) {
   return files;
 }
 
+Records read_own(const fs::path& file) {
+  const FileBytes own = map_file(file);
+  return read_records(own.bytes, own.owner, file.string());
+}
+
 }  // namespace
 
 fs::path model_file_in(const fs::path& folder, const std::string& network) {
@@ -76,7 +81,8 @@ void write_checkpoint(const fs::path& model_file, const Group& group, const Chec
     throw;
   }
   for (const OwnFile& file : own_files(folder)) {
-    const bool is_ours = file.rank == group.rank() || group.rank() == 0;
+    // Another rank's file stays until that rank has replaced it: it may be killed before it can.
+    const bool is_ours = file.rank == group.rank() || file.rank >= group.size();
     if (is_ours && file.stamp != stamp) fs::remove(file.path, ignored);
   }
 }
@@ -109,12 +115,15 @@ LoadedCheckpoint read_checkpoint(const fs::path& model_file, const Group& group,
     loaded.why_no_own =
         fmt::format("it has the own state of only {} of {} ranks", present.size(), group.size());
   }
-  if (present.contains(group.rank())) {
-    const fs::path file = folder / own_name(group.rank(), stamp);
-    const FileBytes own = map_file(file);
-    loaded.own = read_records(own.bytes, own.owner, file.string());
-  }
+  if (present.contains(group.rank())) loaded.own = read_own(folder / own_name(group.rank(), stamp));
   return loaded;
+}
+
+Records read_any_own(const fs::path& model_file, const Group& group) {
+  for (const OwnFile& file : own_files(model_file.parent_path())) {
+    if (file.rank == group.rank()) return read_own(file.path);
+  }
+  return {};
 }
 
 void report_fresh_start(const fs::path& folder, const Group& group, const LoadedCheckpoint& loaded,

@@ -37,6 +37,9 @@ struct LoadedCheckpoint : Checkpoint {
 LoadedCheckpoint read_checkpoint(const std::filesystem::path& model_file, const Group& group,
                                  Attachments& attachments, bool with_own = true);
 
+/// This rank's own state from whichever save left one in the folder; empty if none did.
+Records read_any_own(const std::filesystem::path& model_file, const Group& group);
+
 /// Tells the user, once for all ranks, what could not be restored.
 void report_fresh_start(const std::filesystem::path& folder, const Group& group,
                         const LoadedCheckpoint& loaded, const std::vector<std::string>& afresh);
