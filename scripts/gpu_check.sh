@@ -147,6 +147,7 @@ command_gpu_check() {
     *)
       command -v nvcc >/dev/null || die "gpu-check needs nvcc. Put CUDA's bin folder on the PATH."
       prepare_everything test
+      # shellcheck disable=SC2153 # ./run sets it.
       exec python scripts/gpu_check.py "$BUILD" "$@"
       ;;
   esac
