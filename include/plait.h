@@ -6,3 +6,4 @@
 #include "plait_config.h"
 #include "plait_core.h"
 #include "plait_learn.h"
+#include "plait_rl.h"

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <filesystem>
 #include <memory>
 #include <optional>
@@ -61,6 +62,8 @@ class Agent {
 
   /// Trains on one batch. Collective: when it throws on one rank, it throws on all.
   Losses train_step(const Call& call = {});
+  /// Takes the place of `train_step` on a rank that cannot call it, so that the others throw too.
+  [[noreturn]] void refuse_train_step(const std::exception_ptr& reason);
 
   /// The training steps that use each transition of a rollout once, on the rank with the longest.
   /// Collective. Off policy it is 1.

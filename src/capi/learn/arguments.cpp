@@ -84,6 +84,24 @@ void RealResult::store(double value) const {
   }
 }
 
+plait_weights_info_t weights_info(const std::vector<std::pair<std::string, learn::Array>>& all,
+                                  std::int64_t index) {
+  if (index < 0 || index >= std::ssize(all)) {
+    learn::refuse("the index is out of range: there are " + std::to_string(all.size()) +
+                  " parameters and buffers");
+  }
+  const auto& [key, array] = all[index];
+  if (key.size() >= PLAIT_MAX_NAME_BYTES) learn::refuse("this name is too long: " + key);
+  plait_weights_info_t info{.name = {},
+                            .dtype = from_dtype(array.dtype),
+                            .count = array.count(),
+                            .dim = array.shape.size(),
+                            .shape = {}};
+  std::ranges::copy(key, info.name);
+  std::ranges::copy(array.shape, info.shape);
+  return info;
+}
+
 void check_device(int device) {
   if (device == PLAIT_DEVICE_CPU || is_cuda_index(device)) return;
   learn::refuse("there is no device " + std::to_string(device) +

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "capi/barrier.hpp"
@@ -58,6 +59,9 @@ inline learn::Call call_of(const plait_call_t* call) {
   if (call == nullptr) return {};
   return {call->fortran_order ? learn::IndexOrder::fortran : learn::IndexOrder::c, call->stream};
 }
+
+plait_weights_info_t weights_info(const std::vector<std::pair<std::string, learn::Array>>& all,
+                                  std::int64_t index);
 
 void check_device(int device);
 

@@ -1,12 +1,9 @@
 // The life of a model: creation, state and files.
 #include "capi/learn/models.hpp"
 
-#include <algorithm>
-#include <string>
 #include <utility>
 
 #include "capi/handles.hpp"
-#include "capi/tensor.hpp"
 
 constinit plait::capi::Named<plait::learn::Model> plait::capi::models("model");
 
@@ -74,20 +71,7 @@ plait_result_t plait_weights_count(const char* name, int64_t* count) {
 
 plait_result_t plait_weights_info(const char* name, int64_t index, plait_weights_info_t* info) {
   return models.use(name, [&](Model& model) {
-    const auto all = model.weights();
-    if (index < 0 || index >= std::ssize(all)) {
-      plait::learn::refuse("the index is out of range: the model has " +
-                           std::to_string(all.size()) + " parameters and buffers");
-    }
-    const auto& [key, array] = all[index];
-    if (key.size() >= PLAIT_MAX_NAME_BYTES) plait::learn::refuse("this name is too long: " + key);
-    required(info, "info") = {.name = {},
-                              .dtype = plait::capi::from_dtype(array.dtype),
-                              .count = array.count(),
-                              .dim = array.shape.size(),
-                              .shape = {}};
-    std::ranges::copy(key, info->name);
-    std::ranges::copy(array.shape, info->shape);
+    required(info, "info") = plait::capi::weights_info(model.weights(), index);
   });
 }
 

@@ -1,3 +1,4 @@
+#include "capi/learn/agents.hpp"
 #include "capi/learn/models.hpp"
 #include "learn/runtime.hpp"
 
@@ -11,6 +12,8 @@ plait_result_t plait_set_manual_seed(int seed) {
       learner.reseed();
     };
     plait::capi::models.for_each(reseed);
+    plait::capi::off_policy_agents.for_each(reseed);
+    plait::capi::on_policy_agents.for_each(reseed);
     plait::learn::set_seed(seed);
   });
 }

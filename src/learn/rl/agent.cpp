@@ -226,6 +226,11 @@ Losses Agent::train_step(const Call& call) {
   return losses;
 }
 
+void Agent::refuse_train_step(const std::exception_ptr& reason) {
+  state_->group.agree(reason);
+  std::rethrow_exception(reason);
+}
+
 const Array& Agent::predict(const TensorView& state, bool explore, const Call& call) {
   const CallScope scope(call);
   State& self = *state_;
