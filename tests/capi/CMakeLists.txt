@@ -8,7 +8,8 @@ set_tests_properties(capi PROPERTIES TIMEOUT 300)
 
 if(PLAIT_WITH_TORCH)
   add_executable(capi_learn_test harness.c learn/batches_test.c learn/errors_test.c learn/fixture.c
-    learn/host_test.c learn/ranks_test.c learn/state_test.c)
+    learn/host_test.c learn/ranks_test.c learn/state_test.c
+    learn/agent_ranks_test.c learn/agents_test.c)
   target_compile_definitions(capi_learn_test PRIVATE _GNU_SOURCE)
   target_link_libraries(capi_learn_test PRIVATE plait::torch plait_internal m)
   add_test(NAME capi_learn COMMAND capi_learn_test)

@@ -32,12 +32,16 @@ def test_the_headers_compile(tmp_path, standard, beside):
     """Each alone, and before and after the other library's."""
     own = "#include <plait.h>\n"
     uses = "plait_result_t f(cudaStream_t s) { return plait_inference_multiarg(0, 0, 0, s); }\n"
+    ready = "bool& r" if "++" in standard else "bool* r"
+    uses += f'int e({ready}) {{ return plait_rl_on_policy_is_ready("a", r); }}\n'
     if beside == "nothing":
         sources = [own + uses, *(f"#include <{header}>\n" for header in HEADERS)]
     else:
         if beside == "mpi":
             other = "#define OMPI_SKIP_MPICXX 1\n#include <mpi.h>\n"
             uses += "int g(MPI_Comm c) { return plait_create_distributed_model(0, 0, c, -1); }\n"
+            create = "plait_rl_off_policy_create_distributed_system"
+            uses += f"int h(MPI_Comm c) {{ return {create}(0, 0, c, -1, -1); }}\n"
         else:
             # All that Plait's headers rely on, as CUDA's driver_types.h has it.
             (tmp_path / "cuda_runtime.h").write_text("typedef struct CUstream_st* cudaStream_t;\n")

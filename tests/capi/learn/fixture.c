@@ -5,8 +5,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-const case_list case_lists[] = {{batch_cases, 1},    {mistake_cases, 1}, {state_cases, 1},
-                                {rank_cases, RANKS}, {host_cases, 2},    {}};
+const case_list case_lists[] = {
+    {batch_cases, 1}, {mistake_cases, 1}, {state_cases, 1},          {rank_cases, RANKS},
+    {host_cases, 2},  {agent_cases, 1},   {agent_rank_cases, RANKS}, {}};
 
 const double inputs[SAMPLES][IN] = {{1, 2, 3}, {0, -1, 2}, {-2, 1, 0}, {3, 0, -1}};
 const double labels[SAMPLES][OUT] = {{1, 0}, {0.5, -1}, {2, 2}, {-1, 0.25}};

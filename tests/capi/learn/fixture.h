@@ -18,6 +18,7 @@
 enum { SAMPLES = 4, IN = 3, OUT = 2, CPU = PLAIT_DEVICE_CPU };
 
 extern const test_case batch_cases[], mistake_cases[], host_cases[], rank_cases[], state_cases[];
+extern const test_case agent_cases[], agent_rank_cases[];
 
 /* A batch for LINEAR, and the weights that `create_known` gives it. */
 extern const double inputs[SAMPLES][IN], labels[SAMPLES][OUT], weight[OUT][IN], bias[OUT];
