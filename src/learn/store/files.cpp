@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <chrono>
 
 #include "core/fail.hpp"
 #include "shm/descriptor.hpp"
@@ -17,6 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 using shm::Descriptor;
 
+constexpr std::string_view unfinished_start = ".plait-";
 constexpr std::string_view unfinished_suffix = ".unfinished";
 
 Descriptor open_file(const fs::path& path, int flags) {
@@ -27,17 +29,20 @@ Descriptor open_file(const fs::path& path, int flags) {
 std::string unfinished_prefix() {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
-  return fmt::format(".plait-{:016x}-", checksum(host.data()));
+  return fmt::format("{}{:016x}-", unfinished_start, checksum(host.data()));
 }
 
-/// A writer locks its file before the first byte, so bytes with no lock are a dead writer's.
+/// A writer locks its file before the first byte, so bytes with no lock are a dead writer's. So is
+/// a file that has rested for a day, since a job may never run on its machine again.
 void remove_leftovers(const fs::path& folder) {
   const std::string prefix = unfinished_prefix();
+  const auto a_day_ago = fs::file_time_type::clock::now() - std::chrono::days(1);
   std::error_code ignored;
   for (const auto& entry : fs::directory_iterator(folder, ignored)) {
     const std::string name = entry.path().filename();
-    if (!name.starts_with(prefix) || !name.ends_with(unfinished_suffix)) continue;
-    if (entry.file_size(ignored) == 0) continue;
+    if (!name.starts_with(unfinished_start) || !name.ends_with(unfinished_suffix)) continue;
+    const bool is_old = entry.last_write_time(ignored) < a_day_ago;
+    if (!is_old && (!name.starts_with(prefix) || entry.file_size(ignored) == 0)) continue;
     const Descriptor file = open_file(entry.path(), O_WRONLY);
     if (file && flock(file.get(), LOCK_EX | LOCK_NB) == 0) fs::remove(entry.path(), ignored);
   }
