@@ -3,6 +3,7 @@
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
 #include <omp.h>
+#include <pthread.h>
 
 #include <memory>
 
@@ -37,6 +38,13 @@ void scope_arithmetic_of_team(bool begins) {
   }
 }
 
+/// A forked child has none of OpenMP's threads, but libgomp would wait for them.
+void use_one_thread_after_fork() {
+  [[maybe_unused]] static const int once = pthread_atfork(nullptr, nullptr, [] {
+    if (threads() > 1) set_threads(1);
+  });
+}
+
 thread_local int open_scopes = 0;
 
 }  // namespace
@@ -45,6 +53,7 @@ thread_local int open_scopes = 0;
 // at::get_num_threads on a thread applies torch's own setting, which must not come after ours.
 ThreadScope::ThreadScope() : outer_openmp_(at::get_num_threads()) {
   const int count = threads();
+  use_one_thread_after_fork();
   omp_set_num_threads(count);
   if (MKL_Set_Num_Threads_Local != nullptr) outer_mkl_ = MKL_Set_Num_Threads_Local(count);
   if (open_scopes++ == 0) scope_arithmetic_of_team(true);
