@@ -316,7 +316,7 @@ class DenseNetwork final : public Network {
     };
     const DeferredGradient gradient{layer.offset, keep(x, layer.deferred_x),
                                     keep(layer.dy, layer.deferred_dy)};
-    const bool is_surely_finite = bound < 1e70;
+    const bool is_surely_finite = bound < 1e38;  // Even squared, in float32.
     if (is_surely_finite) deferred_.insert(deferred_.begin(), gradient);
     return is_surely_finite;
   }

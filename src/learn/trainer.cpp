@@ -23,6 +23,15 @@ void check_finite(double value, const char* what) {
   }
 }
 
+/// A gradient whose square overflows would stop Adam for good. Returns `norm`.
+double check_square(double norm, DType dtype, bool is_clipped) {
+  const bool overflows = dtype == DType::float32 && norm * norm > std::numeric_limits<float>::max();
+  if (overflows && !is_clipped) {
+    check_finite(std::numeric_limits<double>::infinity(), "the gradient's square");
+  }
+  return norm;
+}
+
 }  // namespace
 
 void check_some_samples(double samples, const Group& group) {
@@ -60,7 +69,7 @@ double Trainer::finish(const Contribution& mine, std::exception_ptr error, doubl
     error = failure_of([&] {
       check_finite(mine.loss, "the loss");
       if (mine.samples == 0) processor_.zero(gradient_);
-      if (is_windowed) checked_norm(1);
+      if (is_windowed) check_square(checked_norm(1), gradient_.dtype, max_norm_ > 0);
     });
   }
   fill_summary(mine, error != nullptr);
@@ -73,7 +82,7 @@ double Trainer::finish(const Contribution& mine, std::exception_ptr error, doubl
     return summary_[loss] * scale;
   }
   if (!is_windowed) {
-    update(scale, checked_norm(scale));
+    update(scale, check_square(checked_norm(scale), gradient_.dtype, max_norm_ > 0));
   } else if (window_ + 1 < window_length_) {
     processor_.combine(scale, gradient_, 1, *accumulated_);
     std::ranges::transform(reached_, reach_flags(), reached_.begin(),

@@ -46,6 +46,7 @@ def test_a_refused_batch_leaves_no_trace(window):
         (poisoned(X, np.nan), Y, ValueError, "not finite"),
         (X, poisoned(Y, np.inf), ValueError, "not finite"),
         (poisoned(X, 1e30), Y, ValueError, "not finite"),
+        (poisoned(X, 1e18), Y, ValueError, "the gradient's square is not finite"),
         (X[:0], Y[:0], ValueError, "the batch is empty"),
         (X[:0], Y, ValueError, "[0, 8]"),
         ([X, X], Y, ValueError, "takes 1 input arrays, but got 2"),
