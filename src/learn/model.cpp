@@ -18,7 +18,12 @@ double leading_extent(const TensorView& tensor) {
   return tensor.axes().empty() ? 1 : std::max(static_cast<double>(tensor.axes()[0].extent), 1.0);
 }
 
-bool is_empty(const TensorView& tensor) { return tensor.count() == 0; }
+/// Beside empty labels, an input such as a mesh may be whole.
+bool has_no_samples(Tensors inputs, Tensors labels) {
+  const auto is_empty = [](const TensorView& tensor) { return tensor.count() == 0; };
+  if (labels.empty()) return is_empty(inputs[0]);
+  return std::ranges::any_of(inputs, is_empty) && std::ranges::all_of(labels, is_empty);
+}
 
 }  // namespace
 
@@ -84,7 +89,10 @@ Arrays Model::State::forward(Tensors tensors, const Pass& pass) {
   for (std::size_t i = 0; i < arrays.size(); ++i) {
     if (!scaling.inputs.has(i)) continue;
     const auto map = scaling.inputs.map(i, arrays[i].shape, Scales::Way::in);
-    arrays[i] = inputs[i].convert(arrays[i], dtype(), map);
+    // A network with no trained weights does not say its type, and narrows its inputs itself.
+    const bool stays_wide =
+        arrays[i].dtype == DType::float64 && parts.network->parameters().empty();
+    arrays[i] = inputs[i].convert(arrays[i], stays_wide ? DType::float64 : dtype(), map);
   }
   const Arrays given = parts.network->forward(arrays, pass);
   scaling.outputs.check_count(given.size());
@@ -102,9 +110,7 @@ Contribution Model::State::evaluate(const Batch& batch, const Array* gradient) {
   if (batch.inputs.empty()) refuse("there is no input array");
   // A sum counts the same on every rank, and a mean as much as it has terms.
   const bool is_sum = spec.loss->reduction == LossSpec::Reduction::sum;
-  if (is_empty(batch.inputs[0]) && std::ranges::all_of(batch.labels, is_empty)) {
-    return {.weight = is_sum ? 1.0 : 0.0};
-  }
+  if (has_no_samples(batch.inputs, batch.labels)) return {.weight = is_sum ? 1.0 : 0.0};
   const TensorView& counted = batch.labels.empty() ? batch.inputs[0] : batch.labels[0];
   const double terms =
       spec.loss->file ? leading_extent(counted) : static_cast<double>(counted.count());
@@ -119,7 +125,8 @@ Contribution Model::State::evaluate(const Batch& batch, const Array* gradient) {
     if (!scaling.outputs.has(i)) continue;
     check_same_layout(wanted[i].shape, "label", given[i].shape, "the network's output");
     const auto map = scaling.outputs.map(i, given[i].shape, Scales::Way::in);
-    wanted[i] = labels[i].convert(wanted[i], dtype(), map);
+    const bool is_wide = given[i].dtype == DType::float64;
+    wanted[i] = labels[i].convert(wanted[i], is_wide ? DType::float64 : dtype(), map);
   }
   const Loss::Result result = loss->evaluate(
       given, wanted, extra.take(batch.extra, "extra argument"), training ? weight : 0);
@@ -132,6 +139,12 @@ double Model::State::train(const Batch& batch) {
     return trainer().step([&](const Array& gradient) { return evaluate(batch, &gradient); });
   };
   double value = 0;
+  // Ranks must take the same branch here, even if only some of them have loaded a checkpoint.
+  if (!has_trained) {
+    group.require_equal(steps.train,
+                        "the ranks are at different training steps; a checkpoint must be loaded on "
+                        "every rank");
+  }
   if (follows_data()) {
     const Parts earlier = parts;
     try {
@@ -145,6 +158,7 @@ double Model::State::train(const Batch& batch) {
   } else {
     value = step();
   }
+  has_trained = true;
   if (reporter->is_due(++steps.train)) {
     reporter->report(name, steps.train, {{"loss", value}}, trainer().learning_rate());
   }

@@ -112,6 +112,12 @@ Steps Model::load_checkpoint(const fs::path& folder) {
   auto saved = ModelFile::read(file, state.runtime, *state.parts.network, state.spec.network.dense);
   const LoadedCheckpoint checkpoint = read_checkpoint(file, state.group, saved.attachments);
   State::Scaling scaling = state.scaling_for(saved.description, saved.origin);
+  if (saved.description && saved.description->scaling.empty() && !scaling.spec.empty()) {
+    fail(ErrorCode::invalid_argument,
+         "{} was trained with no scaling, and the configuration has one; leave out the section "
+         "'scaling', or take the weights alone with load_model",
+         saved.origin);
+  }
   const Records& own = checkpoint.why_no_own ? checkpoint.fallback : checkpoint.own;
   const Steps steps{values_of<std::int64_t>(checkpoint.shared, "step_train", 1)[0],
                     values_of<std::int64_t>(own, "step_inference", 1)[0]};

@@ -49,7 +49,9 @@ struct Model::State {
   [[nodiscard]] Parts new_parts(DType dtype) const;
   void change_type(DType dtype);
   [[nodiscard]] DType dtype() const { return parts.network->weights().dtype; }
-  [[nodiscard]] bool type_is_open() const { return spec.network.dense && !spec.network.dense->dtype; }
+  [[nodiscard]] bool type_is_open() const {
+    return spec.network.dense && !spec.network.dense->dtype;
+  }
   [[nodiscard]] bool follows_data() const { return steps.train == 0 && type_is_open(); }
 
   /// The scaling that goes with the weights of a file.
@@ -76,6 +78,7 @@ struct Model::State {
   std::unique_ptr<Reporter> reporter;
 
   Steps steps;
+  bool has_trained = false;  ///< In this process, which no load changes.
   std::uint64_t seed = 0;
   DType least_type = DType::float32;  ///< The narrowest that holds the weights as they were given.
 

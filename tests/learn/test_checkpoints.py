@@ -113,6 +113,16 @@ def test_a_checkpoints_model_is_a_model(tmp_path):
         model.load_checkpoint(tmp_path)
 
 
+def test_a_run_with_no_scaling_does_not_resume_with_one(tmp_path):
+    model = trained(1, config())
+    model.save_checkpoint(tmp_path)
+    scaled = learn.Model(config(scaling={"input": {"std": 2}}))
+    with pytest.raises(ValueError, match="trained with no scaling"):
+        scaled.load_checkpoint(tmp_path)
+    scaled.load_model(tmp_path / "model.pt")
+    np.testing.assert_array_equal(scaled.infer(2 * DATA[0][0]), model.infer(DATA[0][0]))
+
+
 def test_other_settings_take_what_fits(tmp_path, capfd):
     model = trained(6)
     model.save_checkpoint(tmp_path)
@@ -196,6 +206,15 @@ def test_a_kill_at_any_moment_leaves_a_whole_checkpoint(tmp_path, capfd):
         assert_resumes(trained(resumed.step_train, data=DATA * 1000), resumed)
     assert "afresh" not in capfd.readouterr().err
     assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_another_machines_unfinished_file_goes_after_a_day(tmp_path):
+    old, recent = (tmp_path / f".plait-{0:016x}-{i:016x}.unfinished" for i in range(2))
+    for file, hours in ((old, 25), (recent, 1)):
+        file.write_text("half")
+        os.utime(file, (time.time() - 3600 * hours,) * 2)
+    trained(0).save_checkpoint(tmp_path)
+    assert (old.exists(), recent.exists()) == (False, True)
 
 
 def test_a_failed_write_leaves_the_folder_as_it_was(tmp_path):

@@ -153,6 +153,52 @@ def test_several_outputs_and_a_loss_in_a_file(make, kind, file, tmp_path):
         model.train(x, label)
 
 
+class LossOfTheMean(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("factors", torch.tensor([1.0, 0.3]))
+
+    def forward(self, mean, _spread, label):
+        return ((mean - label) ** 2 * self.factors).mean()
+
+
+@both_kinds
+def test_a_loss_keeps_float64_and_leaves_an_unused_head_alone(kind, file, tmp_path):
+    module, x, label = Heads().double(), torch.randn(6, 4).double(), torch.randn(6, 2).double()
+    loss = save(LossOfTheMean(), kind, tmp_path / "loss.pt2", copies([label.float()] * 3))
+    model = open_model(save(module, kind, file, [x]), loss)
+    optimizer = optimizer_for(module)
+    for _ in range(2):
+        expected = step(module, optimizer, LossOfTheMean()(*module(x), label))
+        assert model.train(x, label) == pytest.approx(expected, rel=1e-12)
+    assert_state(model, module, 1e-12)
+
+
+def test_scaling_keeps_the_precision_of_a_frozen_network(file):
+    module = mlp(nn.Tanh()).double().requires_grad_(False)
+    x, label = torch.randn(3, 4).double(), torch.randn(3, 2).double()
+    scaling = {"input": {"std": 3}, "output": {"std": 7}}
+    model = open_model(save(module, "torchscript", file), scaling=scaling)
+    assert_close(model.infer(x), 7 * module(x / 3), 1e-12)
+    assert_close(model.validate(x, label), mse_loss(module(x / 3), label / 7).item(), 1e-12)
+
+
+class OnAMesh(nn.Linear):
+    def forward(self, links, x):
+        return x @ links @ self.weight.T + self.bias
+
+
+def test_a_rank_with_no_samples_may_still_pass_its_mesh(file):
+    links, x, label = torch.randn(4, 4), torch.randn(3, 4), torch.randn(3, 2)
+    expected = open_model(save(OnAMesh(4, 2), "torchscript", file)).train([links, x], label)
+
+    def main(comm):
+        rows = slice(3 * comm.rank)
+        return Model(settings(file), comm=comm).train([links, x[rows]], label[rows])
+
+    assert run_group(2, main) == [pytest.approx(expected)] * 2
+
+
 @both_kinds
 def test_bad_input_gets_a_short_message_and_changes_nothing(kind, file):
     nodes, edges, ends = ZOO["graph"].inputs(5)

@@ -1,6 +1,7 @@
 """Ranks train as one process would on all their batches, and fail together."""
 
 import os
+import sys
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import plait
 from plait import learn
 from support.groups import fails, run_group
 from support.learning import assert_same_weights, batches, config, section
-from support.processes import run_ranks
+from support.processes import run_program, run_ranks
 
 CUTS = [0, 1, 1, 8]  # The second rank has no samples.
 
@@ -104,6 +105,24 @@ def test_ranks_that_differ_are_told(tmp_path):
     run_group(2, main)
 
 
+def test_a_checkpoint_that_one_rank_loaded_can_still_be_loaded_on_the_other(tmp_path):
+    [(x, y)] = batches(1)
+    saved = learn.Model(config())
+    saved.train(x, y)
+    saved.save_checkpoint(tmp_path)
+
+    def main(comm):
+        model = learn.Model(config(), comm=comm)
+        if comm.rank == 0:
+            model.load_checkpoint(tmp_path)
+        with pytest.raises(ValueError, match="must be loaded on every rank"):
+            model.train(x, y)
+        model.load_checkpoint(tmp_path)
+        return model.train(x, y)
+
+    assert run_group(2, main) == [pytest.approx(saved.train(x, y))] * 2
+
+
 def test_a_dead_rank_is_an_error_and_the_model_can_still_be_saved(tmp_path):
     [(x, y)] = batches(1)
 
@@ -134,3 +153,21 @@ def test_ranks_share_the_cores_of_a_host():
             return learn.threads()
 
     assert run_ranks(2, main) == [max(len(os.sched_getaffinity(0)) // 2, 1)] * 2
+
+
+FORKING = """
+import os, numpy as np
+from plait import learn
+
+model = learn.Model({"model": {"type": "mlp", "parameters": {"layer_sizes": [512, 512]}}})
+x = np.ones((512, 512), np.float32)
+expected = model.infer(x)
+if os.fork() == 0:
+    os._exit(0 if np.array_equal(model.infer(x), expected) else 1)
+assert os.wait()[1] == 0
+assert learn.threads() == 2
+"""
+
+
+def test_a_forked_child_does_not_wait_for_its_parents_threads():
+    run_program([sys.executable, "-c", FORKING], env={"PLAIT_THREADS": "2"})

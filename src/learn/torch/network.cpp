@@ -68,7 +68,10 @@ class TorchNetwork final : public Network {
   }
 
   Arrays backward(Arrays output_gradients, const Array& weight_gradients) override {
-    if (is_dense_pass_) return dense_->backward(output_gradients, weight_gradients);
+    if (is_dense_pass_) {
+      if (output_gradients.size() > 1) find_reached_layers(output_gradients);
+      return dense_->backward(output_gradients, weight_gradients);
+    }
     try {
       const TorchScope scope;
       const std::vector<at::Tensor> gradients = differentiate(output_gradients);
@@ -96,6 +99,26 @@ class TorchNetwork final : public Network {
  private:
   [[nodiscard]] bool wants_gradient(std::size_t input) const {
     return input < 64 && (pass_.input_gradients >> input & 1) != 0;
+  }
+
+  /// Each layer of a chain has two parameters.
+  void find_reached_layers(Arrays output_gradients) {
+    if (!chain_) return;
+    const DenseSpec& spec = chain_->spec;
+    reached_.assign(2 * spec.layers.size(), 0);
+    for (std::size_t i = 0; i < output_gradients.size(); ++i) {
+      if (output_gradients[i].data == nullptr) continue;
+      for (std::ptrdiff_t at = spec.outputs[i].layer; at >= 0; at = spec.layers[at].source) {
+        reached_[2 * at] = reached_[2 * at + 1] = 1;
+      }
+    }
+  }
+
+  /// A loss keeps a network's float64, though its buffers or its export's examples were float32.
+  [[nodiscard]] DType input_type(std::size_t i) const {
+    const DType type = function_->input_type(inputs_, i);
+    const bool is_wide_loss = role_ == Role::loss && inputs_[0].dtype == DType::float64;
+    return is_wide_loss && type == DType::float32 ? DType::float64 : type;
   }
 
   void run_graph() {
@@ -134,7 +157,7 @@ class TorchNetwork final : public Network {
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
       at::Tensor tensor = tensor_of(inputs_[i]);
       if (wants_gradient(i)) input_leaves_.push_back(tensor.set_requires_grad(true));
-      const DType type = function_->input_type(inputs_, i);
+      const DType type = input_type(i);
       if (type != inputs_[i].dtype || effects.needs_own_inputs) {
         tensor = tensor.to(torch_type(type), /*non_blocking=*/false, /*copy=*/true);
       }
