@@ -6,10 +6,15 @@ find_file(PLAIT_FORTRAN_BINDING ISO_Fortran_binding.h REQUIRED NO_DEFAULT_PATH
     ${CMAKE_Fortran_IMPLICIT_INCLUDE_DIRECTORIES})
 configure_file(${PLAIT_FORTRAN_BINDING} binding/ISO_Fortran_binding.h COPYONLY)
 
+foreach(family off_policy on_policy)
+  configure_file(agents.f90.in ${family}.f90 @ONLY)
+endforeach()
+
 # Static, so that a program links libplait_torch only if it learns.
 add_library(plait_fortran STATIC
-  batches.c calls.c codec.c descriptors.c
-  batches.f90 calls.f90 codec.f90 groups.f90 models.f90 plait.f90 settings.f90 support.f90 types.f90)
+  agents.c batches.c calls.c codec.c descriptors.c
+  batches.f90 calls.f90 codec.f90 groups.f90 models.f90 plait.f90 settings.f90 support.f90
+  transitions.f90 types.f90 off_policy.f90 on_policy.f90)
 add_library(plait::fortran ALIAS plait_fortran)
 set(modules ${CMAKE_CURRENT_BINARY_DIR}/modules)
 set_target_properties(plait_fortran PROPERTIES EXPORT_NAME fortran

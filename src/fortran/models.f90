@@ -1,9 +1,9 @@
 ! The life of a model: creation, state, files and its log.
 module plait_models
-  use, intrinsic :: iso_c_binding, only: c_char, c_double, c_float, c_int, c_int32_t, c_int64_t, &
-    c_null_char, c_size_t
+  use, intrinsic :: iso_c_binding, only: c_char, c_double, c_float, c_int, c_int32_t, c_int64_t
   use, intrinsic :: iso_fortran_env, only: error_unit
-  use plait_support, only: MPI_Comm, c_set_last_error, to_c
+  use plait_support, only: MPI_Comm, c_set_last_error, to_c, unpack_info, weights_info_t, &
+    with_count, with_path
   use plait_types, only: PLAIT_RESULT_INVALID_USAGE, PLAIT_RESULT_SUCCESS, plait_comm
   implicit none (type, external)
   private
@@ -33,26 +33,10 @@ module plait_models
       log_int32_at_int32, log_real32_at_int32, log_real64_at_int32
   end interface plait_wandb_log
 
-  type, bind(C) :: weights_info_t
-    character(kind=c_char) :: name(1024)
-    integer(c_int) :: dtype
-    integer(c_int64_t) :: count
-    integer(c_size_t) :: dim
-    integer(c_int64_t) :: shape(15)
-  end type weights_info_t
-
-  abstract interface
-    function with_path(name, path) result(res) bind(C)
-      import :: c_char, c_int
-      implicit none (type, external)
-      character(kind=c_char), intent(in) :: name(*), path(*)
-      integer(c_int) :: res
-    end function with_path
-  end interface
-
   procedure(with_path), bind(C, name="plait_save_model") :: c_save_model
   procedure(with_path), bind(C, name="plait_load_model") :: c_load_model
   procedure(with_path), bind(C, name="plait_save_checkpoint") :: c_save_checkpoint
+  procedure(with_count), bind(C, name="plait_weights_count") :: c_weights_count
 
   interface
     function c_create(name, path, device) result(res) bind(C, name="plait_create_model")
@@ -121,14 +105,6 @@ module plait_models
       real(c_double), value :: rate
       integer(c_int) :: res
     end function c_set_rate
-
-    function c_weights_count(name, count) result(res) bind(C, name="plait_weights_count")
-      import :: c_char, c_int, c_int64_t
-      implicit none (type, external)
-      character(kind=c_char), intent(in) :: name(*)
-      integer(c_int64_t), intent(inout) :: count
-      integer(c_int) :: res
-    end function c_weights_count
 
     function c_weights_info(name, index, info) result(res) bind(C, name="plait_weights_info")
       import :: c_char, c_int, c_int64_t, weights_info_t
@@ -277,7 +253,7 @@ contains
     count = int(wide, c_int)
   end function plait_weights_count
 
-  ! `index` counts from 1, and `extents` are in Fortran's order.
+  ! `index` counts from 1.
   function plait_weights_info(mname, index, wname, extents, dtype) result(res)
     character(len=*), intent(in) :: mname
     integer(c_int), intent(in) :: index
@@ -287,10 +263,7 @@ contains
     integer(c_int) :: res
     type(weights_info_t) :: info
     res = c_weights_info(to_c(mname), int(index, c_int64_t) - 1, info)
-    if (res /= PLAIT_RESULT_SUCCESS) return
-    wname = transfer(info%name, repeat(" ", findloc(info%name, c_null_char, 1) - 1))
-    if (present(extents)) extents = info%shape(info%dim:1:-1)
-    if (present(dtype)) dtype = info%dtype
+    if (res == PLAIT_RESULT_SUCCESS) call unpack_info(info, wname, extents, dtype)
   end function plait_weights_info
 
   function log_int32_at_int64(mname, metric_name, step, val) result(res)

@@ -11,7 +11,10 @@ module plait
   use plait_codec
   use plait_groups
   use plait_models
+  use plait_off_policy
+  use plait_on_policy
   use plait_settings
+  use plait_transitions
   use plait_types
   implicit none (type, external)
   public

@@ -19,7 +19,8 @@ pytestmark = pytest.mark.skipif(
 
 @pytest.fixture(autouse=True)
 def own_folder(tmp_path, monkeypatch):
-    shutil.copy(HERE / "linear.yaml", tmp_path)
+    for config in HERE.glob("*.yaml"):
+        shutil.copy(config, tmp_path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PLAIT_LOGDIR", "log")
 
@@ -39,6 +40,21 @@ def test_each_kind_of_communicator(tmp_path):
     program = build(
         tmp_path, "mpifort", HERE / "on_mpi.f90", HERE / "checks.f90", HERE / "linear.f90"
     )
+    assert run_program(mpirun(2, program)).stdout.split() == ["passed"] * 2
+
+
+def test_agents(tmp_path):
+    needs_module("torch")
+    traps = "-ffpe-trap=invalid,zero,overflow"
+    program = build(tmp_path, "gfortran", HERE / "agents.f90", traps, HERE / "checks.f90")
+    assert run_program([program]).stdout == "passed\n"
+    probe = metrics.read("log")["A b", "probe"]
+    assert list(probe.steps) == list(probe.values) == [1, 2, 3, 4, 5, 6]
+
+
+def test_agents_on_each_kind_of_communicator(tmp_path):
+    needs_module("torch")
+    program = build(tmp_path, "mpifort", HERE / "agents_on_mpi.f90", HERE / "checks.f90")
     assert run_program(mpirun(2, program)).stdout.split() == ["passed"] * 2
 
 
