@@ -89,6 +89,8 @@ def test_ranks_that_differ_are_told(tmp_path):
     def main(comm):
         with pytest.raises(ValueError, match="cannot read the configuration"):
             learn.Model(tmp_path / "missing.yaml" if comm.rank else config(), comm=comm)
+        with pytest.raises((ValueError, plait.Error), match="give 'cpu'"):
+            learn.Model(config(), comm=comm, device="gpu" if comm.rank else "cpu")
         with pytest.raises(ValueError, match="different configurations"):
             learn.Model(config(clip=comm.rank), comm=comm)
         model = learn.Model(config(general={"report_frequency": comm.rank}), comm=comm)

@@ -23,7 +23,8 @@ class Agent(_core.Agent):
         comm: _core.Communicator | None = None,
         device: Any = "cpu",
     ) -> None:
-        super().__init__(_glue.reader(config), name, comm, _glue.cuda_index(device))
+        read, cuda_index = _glue.setup(config, device)
+        super().__init__(read, name, comm, cuda_index)
         self._environments: Environments | None = None
 
     def learn(

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from plait._errors import Error
 from plait._libraries import NUMPY, library_of, library_on
 
 Config = str | os.PathLike[str] | Mapping[str, Any]
@@ -27,11 +28,25 @@ def runtime() -> int:
     return int(function())
 
 
-def reader(config: Config) -> Callable[[], str | bytes]:
-    """A function that gives a path or else a text. It runs where all ranks hear of its failure."""
-    if isinstance(config, Mapping):
-        return lambda: json.dumps(config, indent=1, ensure_ascii=False, default=_plain).encode()
-    return lambda: os.fsdecode(config)
+def setup(config: Config, device: Any) -> tuple[Callable[[], str | bytes], int]:
+    """A function that gives a path or else a text, and the device's index, which is -1 for the CPU.
+
+    The function runs where all ranks hear of its failure, so a bad device is raised from there too.
+    """
+
+    def cuda_index() -> int:
+        return int(library_on(device, NUMPY).device.partition(":")[2] or -1)
+
+    def read() -> str | bytes:
+        cuda_index()
+        if isinstance(config, Mapping):
+            return json.dumps(config, indent=1, ensure_ascii=False, default=_plain).encode()
+        return os.fsdecode(config)
+
+    try:
+        return read, cuda_index()
+    except (Error, ValueError):
+        return read, -1
 
 
 def _plain(value: Any) -> Any:
@@ -42,11 +57,6 @@ def _plain(value: Any) -> Any:
     if hasattr(value, "tolist"):
         return value.tolist()
     raise TypeError(f"a configuration cannot hold a {type(value).__name__}")
-
-
-def cuda_index(device: Any) -> int:
-    """-1 for the CPU."""
-    return int(library_on(device, NUMPY).device.partition(":")[2] or -1)
 
 
 def source(array: Any, name: str) -> Any:

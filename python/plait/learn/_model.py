@@ -23,4 +23,5 @@ class Model(_core.Model):
         comm: _core.Communicator | None = None,
         device: Any = "cpu",
     ) -> None:
-        super().__init__(_glue.reader(config), name, comm, _glue.cuda_index(device))
+        read, cuda_index = _glue.setup(config, device)
+        super().__init__(read, name, comm, cuda_index)
