@@ -6,6 +6,7 @@
 #include "learn/messages.hpp"
 #include "learn/rl/agent_state.hpp"
 #include "learn/store/checkpoint.hpp"
+#include "learn/store/files.hpp"
 #include "learn/store/model_file.hpp"
 #include "learn/store/records.hpp"
 #include "learn/weights.hpp"
@@ -41,6 +42,24 @@ std::uint64_t seed_in(const Records& own) { return values_of<std::uint64_t>(own,
 
 ModelFile read_member(const fs::path& file, const Member& member, Runtime& runtime) {
   return ModelFile::read(file, runtime, member.network(), member.dense());
+}
+
+/// Adds the statistics in a normaliser's file of TorchFort's, if there is one, in our own form.
+void add_foreign_moments(const fs::path& file, const std::string& name, Runtime& runtime,
+                         Records& shared) {
+  if (!fs::exists(file)) return;
+  const FileBytes mapped = map_file(file);
+  const Records saved = runtime.read_model(mapped.bytes, file.string()).tensors;
+  const std::int64_t count = values_of<std::int64_t>(saved, "count", 1)[0];
+  if (count <= 0) return;
+  const auto widened = [&](const char* key) {
+    const auto values = values_of<float>(saved, key);
+    return record_of(std::vector<double>(values.begin(), values.end()));
+  };
+  add_under(shared, name + "/pooled_",
+            {{"count", record_of<double>({static_cast<double>(count)})},
+             {"mean", widened("mean")},
+             {"squares", widened("M2")}});
 }
 
 }  // namespace
@@ -184,8 +203,17 @@ void Agent::load_model(const fs::path& folder) {
   const fs::path file = self.main_file(folder);
   ModelFile main = read_member(file, *self.members[0], self.runtime);
   const bool is_ours = !main.attachments[state_attachment].empty();
-  const LoadedCheckpoint saved =
-      is_ours ? read_checkpoint(file, self.group, main.attachments, false) : LoadedCheckpoint();
+  LoadedCheckpoint saved;
+  if (is_ours) {
+    saved = read_checkpoint(file, self.group, main.attachments, false);
+  } else {
+    add_foreign_moments(folder / "state_normalizer.pt", "states", self.runtime, saved.shared);
+    if (self.spec.normalize_rewards) {
+      add_foreign_moments(
+          folder / (is_on_policy() ? "return_normalizer.pt" : "reward_normalizer.pt"),
+          reward_name(self.spec), self.runtime, saved.shared);
+    }
+  }
 
   Commits commits;
   std::vector<ModelFile> files;  // TorchFort gives each network a folder.
@@ -198,7 +226,7 @@ void Agent::load_model(const fs::path& folder) {
         is_ours ? records_under(saved.shared, prefix_of(*member)) : files.back().tensors,
         folder.string(), commits);
   }
-  if (is_ours) {
+  if (!saved.shared.empty()) {
     Normalizer states = self.states.loaded("states", saved.shared, saved.fallback);
     if (self.spaces.environments > 0) State::check_width(states, self.spaces.state);
     self.rewards = self.rewards.loaded(reward_name(self.spec), saved.shared, saved.fallback);
