@@ -51,3 +51,19 @@ def test_mesh():
     assert last_figure(run_example("mesh", 200), "relative error") < 0.3
     start, solved, _ = np.loadtxt("forecast.txt")[:, 2:].T
     assert 0 < solved.max() < start.max() <= 1
+
+
+def test_cart_pole():
+    assert last_figure(run_example("cart_pole", 6000), "steps balanced") > 60
+
+
+def test_flow_control():
+    needs_program("mpifort")
+    assert last_figure(run_example("flow_control", 15), "share of the energy left") < 0.1
+
+
+def test_pendulum():
+    needs_module("gymnasium")
+    assert (
+        last_figure(run_example("pendulum", 4000), "mean return") > -500
+    )  # Random actions give less than -800.
