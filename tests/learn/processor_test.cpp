@@ -402,6 +402,53 @@ TYPED_TEST(Arithmetic, GivesASampleTheSameBitsInAnyBatch) {
   });
 }
 
+/// A row alone is too little for skipping its zeros, so it shows what a batch must give.
+TYPED_TEST(Arithmetic, SkippingZerosChangesNoBit) {
+  const auto check = [&](Index rows, Index inputs, Index outputs, TypeParam oddity) {
+    const Table<TypeParam> x(rows, inputs, 3), dy(rows, outputs), gate(rows, inputs);
+    const Table<TypeParam> y(rows, outputs, 1), dx(rows, inputs), alone(1, inputs + outputs);
+    const Weights<TypeParam> w(inputs, outputs), dw(inputs, outputs), dw_alone(1, outputs);
+    for (const auto* table : {&x, &dy}) {
+      for (Index i = 0; i < table->array().count(); ++i) {
+        if ((*table)[i] < 0.2) (*table)[i] = 0;
+      }
+    }
+    x(1, 2) = dy(3, 4) = w(5, 6) = oddity;
+    const auto same = [](const TypeParam* a, const TypeParam* b, Index count) {
+      return std::equal(a, a + count, b,
+                        [](auto u, auto v) { return u == v || (std::isnan(u) && std::isnan(v)); });
+    };
+    const auto row = [](const Table<TypeParam>& table, Index i) {
+      return Matrix{&table(i, 0), 1, table.matrix.columns, table.matrix.stride};
+    };
+    Processor& cpu = *this->cpu;
+    cpu.linear(this->dtype, x.matrix, w.layer, true, y.matrix);
+    cpu.weight_gradient(this->dtype, x.matrix, dy.matrix, dw.layer);
+    cpu.input_gradient(this->dtype, dy.matrix, w.layer, {Gate::Kind::positive, gate.matrix}, false,
+                       dx.matrix);
+    for (Index i = 0; i < rows; ++i) {
+      cpu.linear(this->dtype, row(x, i), w.layer, true, {alone.data(), 1, outputs, outputs});
+      ASSERT_TRUE(same(&y(i, 0), alone.data(), outputs)) << i;
+    }
+    for (Index i = 0; i < inputs; ++i) {
+      cpu.weight_gradient(this->dtype, {&x(0, i), rows, 1, x.matrix.stride}, dy.matrix,
+                          dw_alone.layer);
+      ASSERT_TRUE(same(&dw(i, 0), dw_alone.data(), outputs)) << i;
+    }
+    // A few rows of this product are summed in another order.
+    EXPECT_TRUE(holds(dx, 8 + outputs / 2.0, [&](Index i, Index j) {
+      return (gate(i, j) > 0) * sum_over(outputs, [&](Index k) { return dy(i, k) * w(j, k); });
+    }));
+  };
+  for (const auto oddity : std::array<TypeParam, 2>{0.5, NAN}) {
+    on_each_target([&] {
+      check(64, 64, 64, oddity);
+      check(53, 301, 139, oddity);
+      check(271, 70, 65, oddity);
+    });
+  }
+}
+
 TYPED_TEST(Arithmetic, UpdatesAlikeOnAllCpusWithFma) {
   const Table<TypeParam> g(1, 20011);
   const auto update = [&] {

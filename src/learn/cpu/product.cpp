@@ -9,6 +9,7 @@
 #define HWY_TARGET_INCLUDE "learn/cpu/product.cpp"
 #include <hwy/foreach_target.h>
 
+#include "learn/cpu/sparse-inl.hpp"
 #include "learn/cpu/tiles-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -20,6 +21,10 @@ namespace {
 constexpr std::int64_t slice_depth = tile_bytes > line_bytes ? 128 : 256;
 constexpr std::int64_t panel_bytes = slice_depth * std::max(tile_bytes, line_bytes);
 constexpr std::int64_t band_rows = 264;
+
+/// With fewer rows or zeros than these, skipping the zeros costs more than it saves.
+constexpr std::int64_t least_sparse_rows = 48;
+constexpr std::int64_t most_percent_nonzero = 60;
 
 constexpr std::int64_t round_up(std::int64_t count, std::int64_t by) {
   return divide_up(count, by) * by;
@@ -46,6 +51,7 @@ class Multiplier {
   static constexpr std::int64_t width = lanes<T>;
   static constexpr std::int64_t size = sizeof(T);
   static constexpr std::int64_t tile_columns = tile_vectors * width;
+  static constexpr std::int64_t sparse_columns = sparse_vectors * width;
 
   /// A tile of one row or one vector needs so many sums to hide the latency of an addition.
   static constexpr int least_sums = 8;
@@ -55,7 +61,7 @@ class Multiplier {
     if (rows > band_rows) rows = round_up(divide_up(rows, divide_up(rows, band_rows)), tile_rows);
     for (Block band = block; band.first_row < block.end_row; band.first_row = band.end_row) {
       band.end_row = std::min(block.end_row, band.first_row + rows);
-      by_slices(p, band, by_panels);
+      by_slices(p, band, by_nonzeros_or_panels);
     }
   }
 
@@ -73,6 +79,47 @@ class Multiplier {
       if (k > 0) slice.bias = nullptr;
       run(slice, {0, block.end_row - block.first_row, block.first_column, block.end_column});
     }
+  }
+
+  static void by_nonzeros_or_panels(Product p, Block band) {
+    if constexpr (skips_zeros) {
+      if (band.end_row >= least_sparse_rows && p.depth >= stage_depth / 2 &&
+          band.end_column - band.first_column >= sparse_columns &&
+          has_zeros<T>(p.a, band.end_row, p.depth)) {
+        band.first_column = by_nonzeros(p, band);
+      }
+    }
+    if (band.first_column < band.end_column) by_panels(p, band);
+  }
+
+  /// Computes the whole panels if enough of `a` is zero. Returns the first column that is left.
+  static HWY_NOINLINE std::int64_t by_nonzeros(const Product& p, const Block& band) {
+    const std::int64_t rows = band.end_row;
+    Nonzeros nonzeros[slice_depth / stage_depth][band_rows];
+    std::int64_t count = 0;
+    for (std::int64_t k = 0; k < p.depth; k += stage_depth) {
+      Nonzeros* found = nonzeros[k / stage_depth];
+      const std::int64_t depth = std::min(stage_depth, p.depth - k);
+      p.a.column_step == 1
+          ? find_along_rows(at<T>(p.a, 0, k), p.a.row_step, rows, depth, found)
+          : find_across_rows(at<T>(p.a, 0, k), p.a.column_step, rows, depth, found);
+      for (std::int64_t row = 0; row < rows; ++row) count += std::popcount(found[row]);
+    }
+    std::int64_t column = band.first_column;
+    if (100 * count > most_percent_nonzero * rows * p.depth) return column;
+
+    HWY_ALIGN T panel[stage_depth * sparse_columns];
+    HWY_ALIGN T partial[band_rows * sparse_columns];
+    const auto pack = p.b.column_step == 1 ? pack_rows : pack_columns;
+    for (; column + sparse_columns <= band.end_column; column += sparse_columns) {
+      for (std::int64_t k = 0; k < p.depth; k += stage_depth) {
+        const std::int64_t depth = std::min(stage_depth, p.depth - k);
+        pack(at<T>(p.b, k, column), p.b, depth, sparse_columns, panel, sparse_columns);
+        const Nonzeros forced = is_finite(panel, depth) ? 0 : all_nonzero(depth);
+        sparse_tiles<T>(p, rows, {k, column, panel, nonzeros[k / stage_depth], forced, partial});
+      }
+    }
+    return column;
   }
 
   static void by_panels(Product p, Block band) {
