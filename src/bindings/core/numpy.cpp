@@ -179,6 +179,11 @@ nb::object new_numpy_array(DType dtype, std::span<const std::int64_t> shape) {
   if (dtype == DType::opaque) {
     fail(ErrorCode::invalid_type, "NumPy has no dtype for the result; pass out=");
   }
+  // Asking NumPy by name takes longer than a small network's inference.
+  if (dtype == DType::float32 || dtype == DType::float64 || dtype == DType::int64) {
+    const int type = dtype == DType::int64 ? NPY_INT64 : dtype == DType::float32 ? NPY_FLOAT : NPY_DOUBLE;
+    return checked(PyArray_SimpleNew(static_cast<int>(shape.size()), shape.data(), type));
+  }
   const std::string spelling(info(dtype).name);
   const nb::module_ numpy = nb::module_::import_("numpy");
   const bool in_numpy = dtype == DType::boolean || nb::hasattr(numpy, spelling.c_str());

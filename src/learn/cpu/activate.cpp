@@ -108,8 +108,26 @@ class Activator {
     return {hn::Mul(x, gate.value), hn::MulAdd(x, gate.slope, gate.value)};
   }
 
+  /// m / (m + 2), where m = exp(2|x|) - 1 = 2^n (exp(r) - 1) + (2^n - 1). It takes half the
+  /// operations of Highway's, which allows for arguments that cannot occur here.
+  static HWY_INLINE V float_tanh(V x) {
+    const V far = hn::Min(hn::Abs(hn::Add(x, x)), all<T>(20));
+    // Adding this rounds to a whole number, and leaves the exponent of 2^n in the lowest bits.
+    const V shifter = all<T>(0x1.8p23 + 127);
+    const V shifted = hn::MulAdd(far, all<T>(std::numbers::log2e), shifter);
+    const V r = hn::NegMulAdd(hn::Sub(shifted, shifter), all<T>(std::numbers::ln2), far);
+    V series = all<T>(1.0 / 5040);
+    PLAIT_UNROLLED for (const double factorial : {720, 120, 24, 6, 2}) {
+      series = hn::MulAdd(series, r, all<T>(1 / factorial));
+    }
+    const hn::RebindToUnsigned<Tag<T>> du;
+    const V power = hn::BitCast(d, hn::ShiftLeft<23>(hn::BitCast(du, shifted)));
+    const V m = hn::MulAdd(power, hn::MulAdd(hn::Mul(r, r), series, r), hn::Sub(power, all<T>(1)));
+    return hn::CopySignToAbs(hn::Div(m, hn::Add(m, all<T>(2))), x);
+  }
+
   static HWY_INLINE Point tanh(V x) {
-    const V value = hn::Tanh(d, x);
+    const V value = sizeof(T) == 4 ? float_tanh(x) : hn::Tanh(d, x);
     return {value, hn::NegMulAdd(value, value, all<T>(1))};
   }
 
@@ -121,14 +139,13 @@ class Activator {
 
   template <Point (*Function)(V)>
   static void apply(Row row) {
-    for (std::int64_t i = 0; i < row.size; i += lanes<T>) {
-      const std::int64_t count = std::min(lanes<T>, row.size - i);
+    for_each_vector<T>(row.size, [&](std::int64_t i, std::int64_t count) PLAIT_INLINED {
       const V x = load(row.values + i, count);
       const auto is_nan = hn::IsNaN(x);
       const Point point = Function(hn::IfThenZeroElse(is_nan, x));
       store(hn::IfThenElse(is_nan, x, point.value), row.values + i, count);
       if (row.slopes) store(hn::IfThenElse(is_nan, x, point.slope), row.slopes + i, count);
-    }
+    });
   }
 
   static constexpr std::array<void (*)(Row), activation_names.size()> functions{

@@ -15,12 +15,22 @@ enum Place : std::uint8_t { of_state, of_action, of_reward, of_next_state, of_fl
 
 constexpr std::string_view earlier = "the first update's";
 
-void check_one_each(const Array& values, std::int64_t environments, const char* what) {
+void check_one_each(const TensorView& values, std::int64_t environments, const char* what) {
   if (values.count() != environments) {
     fail(ErrorCode::invalid_argument,
          "the {} has the shape {}, but must have one value for each of {} environments", what,
-         describe(values.shape), environments);
+         describe(shape_of(values)), environments);
   }
+}
+
+/// `rows` is 0 for a sample with no axis of rows.
+void check_samples(const TensorView& given, const char* what, std::int64_t rows,
+                   const Shape& sample, std::string_view other) {
+  const std::span<const Axis> axes = given.axes();
+  const bool has_rows = rows == 0 || (!axes.empty() && axes[0].extent == rows);
+  if (has_rows && std::ranges::equal(axes.subspan(rows == 0 ? 0 : 1), sample, {}, &Axis::extent))
+    return;
+  check_same_layout(shape_of(given), what, rows == 0 ? sample : batch_of(rows, sample), other);
 }
 
 std::uint64_t hash_of(std::uint64_t hash, const Shape& shape) {
@@ -57,6 +67,24 @@ Array Agent::State::take(std::size_t place, const TensorView& tensor, const char
   return values;
 }
 
+Floats Agent::State::take_values(std::size_t place, const TensorView& tensor, const char* what) {
+  // What a solver passes at every step needs none of a stage's work.
+  if (tensor.device() == Device{} && tensor.contiguous() &&
+      (reinterpret_cast<std::uintptr_t>(tensor.data()) & (tensor.type().bytes - 1)) == 0) {
+    const auto count = static_cast<std::size_t>(tensor.count());
+    Floats values(static_cast<const float*>(tensor.data()), count);
+    if (tensor.dtype() == DType::float64) {
+      narrowed.at(place).assign_range(std::span(static_cast<const double*>(tensor.data()), count));
+      values = narrowed.at(place);
+    }
+    if (tensor.dtype() == DType::float32 || tensor.dtype() == DType::float64) {
+      check_finite(values, what);
+      return values;
+    }
+  }
+  return take(place, tensor, what).as<const float>();
+}
+
 void Agent::State::check_width(const Normalizer& normalizer, const Shape& state) {
   const auto width = static_cast<std::int64_t>(normalizer.width());
   if (state.count() == 0) refuse("a state has no values");
@@ -83,17 +111,17 @@ Array Agent::State::take_states(const TensorView& tensor, bool& is_single) {
   return batch_of(states.apply(given.as<const float>(), normal_states), sample);
 }
 
-Spaces Agent::State::spaces_of(const Array& state, const Array& action, bool many) const {
-  if (many && (state.shape.empty() || state.shape[0] == 0)) refuse("there is no environment");
+Spaces Agent::State::spaces_of(const Shape& state, const Shape& action, bool many) const {
+  if (many && (state.empty() || state[0] == 0)) refuse("there is no environment");
   const auto sample = [&](const Shape& shape) {
     return many || shape.empty() ? sample_shape(shape) : shape;
   };
-  const Spaces found{sample(state.shape), sample(action.shape), many ? state.shape[0] : 1};
+  const Spaces found{sample(state), sample(action), many ? state[0] : 1};
   check_width(states, found.state);
   if (spec.buffer.environments > 0 && found.environments != spec.buffer.environments) {
     fail(ErrorCode::invalid_argument,
          "n_envs is {}, but this update, with a state of the shape {}, has {} environments",
-         spec.buffer.environments, describe(state.shape), found.environments);
+         spec.buffer.environments, describe(state), found.environments);
   }
   return found;
 }
@@ -102,10 +130,10 @@ void Agent::State::take_endings(const Transitions& step, std::int64_t environmen
   endings.assign(environments, Ending::none);
   const auto mark = [&](const std::optional<TensorView>& flags, Ending ending, const char* what) {
     if (!flags) return;
-    const Array values = take(of_flags, *flags, what);
-    check_one_each(values, environments, what);
+    const Floats values = take_values(of_flags, *flags, what);
+    check_one_each(*flags, environments, what);
     for (std::int64_t i = 0; i < environments; ++i) {
-      const float flag = values.as<float>()[i];
+      const float flag = values[i];
       if (flag != 0 && flag != 1)
         fail(ErrorCode::invalid_argument, "the {} is {}, but must be 0 or 1", what, flag);
       if (flag == 1) endings[i] = ending;
@@ -152,34 +180,31 @@ bool Agent::is_discrete() const { return state_->spec.actor.kind == ActorSpec::K
 void Agent::store(const Transitions& step, const Call& call) {
   const CallScope scope(call);
   State& self = *state_;
-  const Array state = self.take(of_state, step.state, "state");
-  const Array action = self.take(of_action, step.action, "action");
-  const Array reward = self.take(of_reward, step.reward, "reward");
+  Experience experience{self.take_values(of_state, step.state, "state"),
+                        self.take_values(of_action, step.action, "action"),
+                        self.take_values(of_reward, step.reward, "reward"),
+                        {},
+                        {}};
   const bool is_first = self.spaces.environments == 0;
-  const Spaces spaces = is_first ? self.spaces_of(state, action, step.many) : self.spaces;
+  std::optional<Spaces> first_spaces;
+  if (is_first)
+    first_spaces = self.spaces_of(shape_of(step.state), shape_of(step.action), step.many);
+  const Spaces& spaces = first_spaces ? *first_spaces : self.spaces;
   const std::int64_t environments = spaces.environments;
   if (!step.many && environments > 1) {
     fail(ErrorCode::invalid_argument, "this update is of one environment, but the buffer has {}",
          environments);
   }
-  const auto check = [&](const Array& given, const char* what, const Shape& sample,
-                         std::string_view other) {
-    check_same_layout(given.shape, what, step.many ? batch_of(environments, sample) : sample,
-                      other);
-  };
-  check(state, "state", spaces.state, earlier);
-  check(action, "action", spaces.action, is_first ? "one for each environment" : earlier);
-  check_one_each(reward, environments, "reward");
+  const std::int64_t rows = step.many ? environments : 0;
+  check_samples(step.state, "state", rows, spaces.state, earlier);
+  check_samples(step.action, "action", rows, spaces.action,
+                is_first ? "one for each environment" : earlier);
+  check_one_each(step.reward, environments, "reward");
   self.take_endings(step, environments);
-  Experience experience{state.as<const float>(),
-                        action.as<const float>(),
-                        reward.as<const float>(),
-                        {},
-                        self.endings};
+  experience.endings = self.endings;
   if (step.next_state) {
-    const Array next = self.take(of_next_state, *step.next_state, "next state");
-    check(next, "next state", spaces.state, "the state");
-    experience.next_states = next.as<const float>();
+    experience.next_states = self.take_values(of_next_state, *step.next_state, "next state");
+    check_samples(*step.next_state, "next state", rows, spaces.state, "the state");
   } else if (!is_on_policy() || std::ranges::contains(self.endings, Ending::truncated)) {
     refuse("the next state is missing; only PPO can do without, and not when a step is truncated");
   }

@@ -3,6 +3,7 @@
 // The inside of an `Agent`. agent.cpp checks the arguments of its calls, and agent_files.cpp saves
 // and loads it.
 
+#include <array>
 #include <memory>
 #include <vector>
 
@@ -15,10 +16,11 @@ struct Agent::State : Context {
 
   /// As float32 on the host. Each argument of a call has a `place` of its own.
   Array take(std::size_t place, const TensorView& tensor, const char* what);
+  Floats take_values(std::size_t place, const TensorView& tensor, const char* what);
   /// One state or a batch, as a normalised batch.
   Array take_states(const TensorView& tensor, bool& is_single);
   void take_endings(const Transitions& step, std::int64_t environments);
-  [[nodiscard]] Spaces spaces_of(const Array& state, const Array& action, bool many) const;
+  [[nodiscard]] Spaces spaces_of(const Shape& state, const Shape& action, bool many) const;
   /// Throws unless `normalizer` has seen only states of this shape, or none.
   static void check_width(const Normalizer& normalizer, const Shape& state);
   const Array& finish(const Shape& shape, const char* what);
@@ -34,6 +36,7 @@ struct Agent::State : Context {
   std::int64_t explorations = 0;
 
   Stages stages{runtime, runtime.processor({})};
+  std::array<std::vector<float>, 5> narrowed;  ///< For each place, float64 as float32.
   std::vector<Ending> endings;
   std::vector<float> normal_states;
   std::vector<float> actions;

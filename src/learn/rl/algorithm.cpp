@@ -39,6 +39,12 @@ Floats values_in(const Array& output, const Member& member) {
   return output.as<const float>();
 }
 
+void sum_rows(Floats values, std::span<float> sums) {
+  const std::size_t width = sums.empty() ? 0 : values.size() / sums.size();
+  for (std::size_t row = 0; row < sums.size(); ++row)
+    sums[row] = std::ranges::fold_left(values.subspan(row * width, width), 0.0F, std::plus());
+}
+
 void check_gaussian(Arrays outputs) {
   check_same_layout(outputs[1].shape, "policy's log sigma", outputs[0].shape, "its mean");
 }

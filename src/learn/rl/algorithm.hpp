@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -90,9 +91,11 @@ std::pair<std::int64_t, std::int64_t> least_sizes(const AgentSpec& spec);
 /// Throws unless the output has one value for each sample.
 Floats values_in(const Array& output, const Member& member);
 
-/// The range that SAC and PPO keep the logarithm of a standard deviation in.
-inline constexpr float least_log_sigma = -20;
-inline constexpr float most_log_sigma = 2;
+/// To the range that SAC and PPO keep the logarithm of a standard deviation in. A NaN stays.
+inline float clamp_log_sigma(float value) { return std::min(std::max(value, -20.0F), 2.0F); }
+
+/// `values` has a row for each of `sums`.
+void sum_rows(Floats values, std::span<float> sums);
 
 /// Throws unless a network's mean and log sigma are equally large.
 void check_gaussian(Arrays outputs);

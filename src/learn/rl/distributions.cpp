@@ -6,24 +6,30 @@
 #include <numbers>
 
 #include "core/fail.hpp"
+#include "learn/cpu/sampling.hpp"
 #include "learn/rl/algorithm.hpp"
 
 namespace plait::learn {
 namespace {
 
-constexpr double log_root_two_pi = 0.91893853320467274;
+constexpr float log_root_two_pi = 0.918938533F;
 
 struct Tail {
-  double log_mass;
-  double slope;  ///< Of `log_mass`.
+  float log_mass;
+  float slope;  ///< Of `log_mass`.
 };
 
 /// Of a standard normal variable, below `t`.
-Tail tail(double t) {
-  const double log_density = -t * t / 2 - log_root_two_pi;
-  if (t < -30) return {log_density - std::log(-t - 1 / t), -t - 1 / t};
-  const double mass = std::erfc(-t / std::numbers::sqrt2) / 2;
-  return {std::log(mass), std::exp(log_density) / mass};
+template <class Real>
+Tail tail_in(Real t) {
+  const Real mass = std::erfc(-t / std::numbers::sqrt2_v<Real>) / 2;
+  return {static_cast<float>(std::log(mass)),
+          static_cast<float>(std::exp(-t * t / 2 - log_root_two_pi) / mass)};
+}
+
+Tail tail(float t) {
+  if (t < -30) return {-t * t / 2 - log_root_two_pi - std::log(-t - 1 / t), -t - 1 / t};
+  return t > -4 ? tail_in<float>(t) : tail_in<double>(t);
 }
 
 /// A Gaussian that is clamped to the bounds, or squashed into them by tanh. Every draw beyond a
@@ -53,32 +59,31 @@ class Gaussian final : public Distribution {
 
   double score(Arrays outputs, Floats actions, std::span<float> log_p) override {
     take(outputs);
-    mean_slopes_.resize(actions.size());
-    log_sigma_slopes_.resize(actions.size());
-    std::ranges::fill(log_p, 0);
-    double entropy = 0;
-    const std::size_t size = bounds_.size();
-    for (std::size_t component = 0; component < size; ++component) {
-      const auto [lowest, highest] = inner_bounds(component);
-      for (std::size_t row = 0, i = component; row < log_p.size(); ++row, i += size) {
-        const float action = std::clamp(actions[i], lowest, highest);
-        const float inverse_sigma = std::exp(-log_sigma(i));
-        const float z = (drawn(action, component) - means_[i]) * inverse_sigma;
-        entropy += log_sigma(i) + 0.5 + log_root_two_pi;
-        if (action > lowest && action < highest) {
-          log_p[row] += -z * z / 2 - log_sigma(i);
-          mean_slopes_[i] = z * inverse_sigma;
-          log_sigma_slopes_[i] = z * z - 1;
-        } else {
-          const float sign = action == lowest ? 1 : -1;
-          const auto [log_mass, slope] = tail(sign * z);
-          log_p[row] += static_cast<float>(log_mass);
-          mean_slopes_[i] = -sign * static_cast<float>(slope) * inverse_sigma;
-          log_sigma_slopes_[i] = -sign * static_cast<float>(slope) * z;
-        }
-      }
+    const std::size_t count = actions.size();
+    for (auto* list : {&mean_slopes_, &log_sigma_slopes_, &inverse_sigmas_, &z_, &terms_})
+      list->resize(count);
+    for (std::size_t i = 0; i < count; ++i) inverse_sigmas_[i] = terms_[i] = -log_sigma(i);
+    sum_rows(terms_, log_p);
+    const double log_sigmas = -std::ranges::fold_left(log_p, 0.0, std::plus());
+    cpu::exponentiate(inverse_sigmas_);
+
+    // First as if no action were at a bound, so that no loop has a branch to mispredict.
+    const std::span<const Bounded> bounded = find_draws(actions);
+    for (std::size_t i = 0; i < count; ++i) z_[i] = (z_[i] - means_[i]) * inverse_sigmas_[i];
+    for (std::size_t i = 0; i < count; ++i) mean_slopes_[i] = z_[i] * inverse_sigmas_[i];
+    for (std::size_t i = 0; i < count; ++i) {
+      terms_[i] -= z_[i] * z_[i] / 2;
+      log_sigma_slopes_[i] = z_[i] * z_[i] - 1;
     }
-    return entropy / static_cast<double>(log_p.size());
+    for (const auto [i, sign] : bounded) {
+      const auto [log_mass, slope] = tail(sign * z_[i]);
+      terms_[i] = log_mass;
+      mean_slopes_[i] = -sign * slope * inverse_sigmas_[i];
+      log_sigma_slopes_[i] = -sign * slope * z_[i];
+    }
+    sum_rows(terms_, log_p);
+    return log_sigmas / static_cast<double>(log_p.size()) +
+           static_cast<double>(bounds_.size()) * (0.5 + log_root_two_pi);
   }
 
   std::array<Floats, 2> gradients(Floats slopes, float entropy_slope) override {
@@ -94,6 +99,11 @@ class Gaussian final : public Distribution {
   }
 
  private:
+  struct Bounded {
+    std::size_t place;
+    float sign;  ///< 1 at the lower bound, and -1 at the upper.
+  };
+
   void take(Arrays outputs) {
     check_gaussian(outputs);
     bounds_.fit(outputs[0].shape.count(1));
@@ -101,8 +111,23 @@ class Gaussian final : public Distribution {
     log_sigmas_ = outputs[1].as<const float>();
   }
 
-  [[nodiscard]] float log_sigma(std::size_t i) const {
-    return std::clamp(log_sigmas_[i], least_log_sigma, most_log_sigma);
+  [[nodiscard]] float log_sigma(std::size_t i) const { return clamp_log_sigma(log_sigmas_[i]); }
+
+  /// Sets `z_` to the values of the Gaussian that gave the actions, and lists those at a bound.
+  std::span<const Bounded> find_draws(Floats actions) {
+    bounded_.resize(actions.size());
+    std::size_t found = 0;
+    const std::size_t size = bounds_.size();
+    for (std::size_t component = 0; component < size; ++component) {
+      const auto [lowest, highest] = inner_bounds(component);
+      for (std::size_t i = component; i < actions.size(); i += size) {
+        const int sign = int{actions[i] <= lowest} - int{actions[i] >= highest};
+        z_[i] = drawn(std::min(std::max(actions[i], lowest), highest), component);
+        bounded_[found] = {i, static_cast<float>(sign)};
+        found += sign != 0 ? 1 : 0;
+      }
+    }
+    return std::span(bounded_).first(found);
   }
 
   /// Actions at or beyond these stand for a tail.
@@ -125,6 +150,10 @@ class Gaussian final : public Distribution {
   bool is_squashed_;
   Floats means_;
   Floats log_sigmas_;
+  std::vector<float> inverse_sigmas_;
+  std::vector<float> z_;      ///< In deviations from the mean.
+  std::vector<float> terms_;  ///< Each component's part of the log-likelihood.
+  std::vector<Bounded> bounded_;
   std::vector<float> mean_slopes_;
   std::vector<float> log_sigma_slopes_;
 };

@@ -25,11 +25,11 @@ void Noise::add(std::span<float> values, std::size_t first, Random& random) {
   random.fill_normal(normals_);
   const auto kept = static_cast<float>(1 - spec_.xi * spec_.dt);
   const float limit = clip_ > 0 ? static_cast<float>(clip_) : std::numeric_limits<float>::max();
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    float noise = static_cast<float>(sigma) * normals_[i];
-    if (spec_.correlated) noise = process[first + i] = kept * process[first + i] + noise;
-    values[i] += std::clamp(noise, -limit, limit);
-  }
+  for (float& noise : normals_) noise *= static_cast<float>(sigma);
+  for (std::size_t i = 0; spec_.correlated && i < values.size(); ++i)
+    normals_[i] = process[first + i] = kept * process[first + i] + normals_[i];
+  for (std::size_t i = 0; i < values.size(); ++i)
+    values[i] += std::min(std::max(normals_[i], -limit), limit);
 }
 
 void Noise::add_to(std::span<float> actions, Random& random) {

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "learn/cpu/sampling.hpp"
 #include "learn/rl/off_policy.hpp"
 
 namespace plait::learn {
@@ -76,27 +77,19 @@ class Sac final : public OffPolicy {
     }
     offsets_.resize(means.size());
     random->fill_normal(offsets_);
-    log_p_.resize(states.shape[0]);
-    const std::size_t size = bounds_.size();
-    const float constant =
-        std::log(2 * std::numbers::pi_v<float>) / 2 + 2 * std::numbers::ln2_v<float>;
-    for (std::size_t row = 0; row < log_p_.size(); ++row) {
-      // With e = exp(-2|u|), 1 - tanh(u)² is 4e / (1 + e)², which stays exact where tanh is 1.
-      float sum = 0;
-      float product = 1;
-      for (std::size_t i = row * size; i < (row + 1) * size; ++i) {
-        const float log_sigma = std::clamp(log_sigmas_[i], least_log_sigma, most_log_sigma);
-        const float noise = offsets_[i];
-        offsets_[i] *= std::exp(log_sigma);
-        const float u = means[i] + offsets_[i];
-        const float e = std::exp(-2 * std::min(std::abs(u), 40.0F));
-        actions[i] = std::copysign((1 - e) / (1 + e), u);
-        sum += 2 * std::abs(u) - noise * noise / 2 - log_sigma - constant;
-        product *= 1 + e;
-        if (product > 1e30F) sum += 2 * std::log(std::exchange(product, 1));
-      }
-      log_p_[row] = sum + 2 * std::log(product);
+    terms_.resize(means.size());
+    const float constant = std::log(2 * std::numbers::pi_v<float>) / 2;
+    const std::span<float> sigmas = actions;
+    for (std::size_t i = 0; i < means.size(); ++i) {
+      sigmas[i] = clamp_log_sigma(log_sigmas_[i]);
+      terms_[i] = -offsets_[i] * offsets_[i] / 2 - sigmas[i] - constant;
     }
+    cpu::exponentiate(sigmas);
+    for (std::size_t i = 0; i < means.size(); ++i)
+      actions[i] = means[i] + (offsets_[i] *= sigmas[i]);
+    cpu::squash(actions, terms_);
+    log_p_.resize(states.shape[0]);
+    sum_rows(terms_, log_p_);
     return sample_shape(outputs[0].shape);
   }
 
@@ -119,8 +112,9 @@ class Sac final : public OffPolicy {
       const float a = actions_[i];
       const float slope = action_gradients_[i] =
           action_gradients_[i] * (1 - a * a) + weight * 2 * a;
-      const bool is_free = log_sigmas_[i] >= least_log_sigma && log_sigmas_[i] <= most_log_sigma;
-      log_sigma_gradients_[i] = is_free ? slope * offsets_[i] - weight : 0;
+      const bool is_free = clamp_log_sigma(log_sigmas_[i]) == log_sigmas_[i];
+      const float sigma_slope = slope * offsets_[i] - weight;
+      log_sigma_gradients_[i] = is_free ? sigma_slope : 0;
     }
     policy_.backward(std::array{Floats(action_gradients_), Floats(log_sigma_gradients_)}, gradient);
     mean_log_p_ = std::ranges::fold_left(log_p_, 0.0, std::plus()) / rows;
@@ -143,6 +137,7 @@ class Sac final : public OffPolicy {
   Member* temperature_ = nullptr;
   std::vector<float> actions_;
   std::vector<float> offsets_;  ///< sigma times noise.
+  std::vector<float> terms_;    ///< Each component's part of `log_p_`.
   std::vector<float> log_p_;
   Floats log_sigmas_;
   std::vector<float> log_sigma_gradients_;
