@@ -1,10 +1,8 @@
 /* Times the C calls of any library that has Plait's signatures. plait/bench/learn/native.py mirrors
  * the structures. */
-#define _POSIX_C_SOURCE 200809L /* NOLINT(bugprone-reserved-identifier): it is POSIX's name. */
-
 #include <string.h>
-#include <time.h>
 
+#include "clock.h"
 #include "plait.h"
 
 typedef struct {
@@ -45,12 +43,6 @@ static plait_result_t run(function_t* function, const call_t* call) {
   }
   return ((typeof(plait_inference)*)function)(call->name, x.data, x.dim, x.shape, y.data, y.dim,
                                               y.shape, call->dtype, nullptr);
-}
-
-static int64_t now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
 /* Stops at the first call that fails, and returns its result. */

@@ -2,10 +2,10 @@
 
 import argparse
 
-from plait.bench import codec, collectives, learn
+from plait.bench import codec, collectives, learn, rl
 
 # Each is a module with a docstring, `add_arguments(parser)` and `run(arguments)`.
-_BENCHMARKS = {"codec": codec, "collectives": collectives, "learn": learn}
+_BENCHMARKS = {"codec": codec, "collectives": collectives, "learn": learn, "rl": rl}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -67,7 +67,7 @@ def ranks(worker: Worker) -> dict[str, Any]:
     return results
 
 
-def _memory(field: str) -> int:
+def memory_in_use(field: str) -> int:
     status = Path("/proc/self/status").read_text()
     return 1024 * int(re.findall(rf"^{field}:\s*(\d+)", status, re.MULTILINE)[0])
 
@@ -78,11 +78,11 @@ def _growth_beside_a_large_batch(worker: Worker) -> float:
     library = native.plait_library()
     library.call("create_model", "c", Problem(case, worker.folder).files(BUILT_IN)[0], native.CPU)
     x, y = (np.ones((1 << 19, case.sizes[end]), np.float32) for end in (0, -1))
-    before = _memory("VmRSS")
+    before = memory_in_use("VmRSS")
     library.call(
         "inference", "c", *native.tensor(x), *native.tensor(y), native.DTYPES["float32"], None
     )
-    return (_memory("VmHWM") - before) / x.nbytes
+    return (memory_in_use("VmHWM") - before) / x.nbytes
 
 
 def memory(worker: Worker) -> dict[str, Any]:
@@ -100,7 +100,7 @@ def memory(worker: Worker) -> dict[str, Any]:
             for _ in range(1 + blocks):
                 for timer in contender.timers.values():
                     timer(_BLOCK)
-                used.append(_memory("VmRSS"))
+                used.append(memory_in_use("VmRSS"))
             growth.append((name, caller, blocks * _BLOCK, used[-1] - used[0]))
     return {"growth": growth, "copied": _growth_beside_a_large_batch(worker)}
 
