@@ -27,8 +27,15 @@ def test_every_suite_reports(capsys):
 def test_the_peak_counts_only_beside_a_peer_that_is_near_it(peer, python, met):
     times = {"PyTorch": 2 * peer, "TorchFort": peer, "C": 105, "Python": python, "peak": 100}
     found = []
-    list(verdicts.judge_calls({"large-256": {"training": times, "inference": times}}, found))
+    list(verdicts.judge_calls({"square-16": {"training": times, "inference": times}}, found))
     assert [verdict.met for verdict in found] == [met, met]
+
+
+def test_the_peak_does_not_count_where_zeros_may_be_skipped():
+    times = {"PyTorch": 190, "Python": 110, "peak": 100}
+    found = []
+    list(verdicts.judge_calls({"large-256": {"training": times, "inference": times}}, found))
+    assert [verdict.met for verdict in found] == [False, False]
 
 
 @pytest.mark.parametrize(("output", "loss", "words"), [(1.01, 1, "off by"), (1, 1.01, "losses")])

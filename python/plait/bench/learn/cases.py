@@ -11,6 +11,7 @@ PEERS = ("PyTorch", "TorchFort")
 # A peer above the first share of the peak leaves no room for a factor of 2. The second then holds.
 NEAR_PEAK = 0.5
 SHARE_OF_PEAK = 0.7
+_LEAST_SPARSE_BATCH = 32  # See src/learn/cpu/product.cpp.
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,11 @@ class Case:
         what = f"{sizes} {self.network}".strip()
         words = [what, f"batch {self.batch}" if self.batch else "", self.form, self.dtype]
         return ", ".join(word for word in words if word not in ("", BUILT_IN, "float32"))
+
+    @property
+    def may_skip_zeros(self) -> bool:
+        """A share of the peak then counts operations that were not done, and meets no target."""
+        return len(self.sizes) > 2 and self.batch >= _LEAST_SPARSE_BATCH
 
     def operations(self, call: str) -> int:
         """Those of an MLP's matrix products. The first layer's input needs no gradient."""

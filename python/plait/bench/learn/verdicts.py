@@ -33,7 +33,8 @@ def _score(case: Case, least: float, times: Times) -> _Score:
     caller = _slowest_caller(times)
     ratio = _faster_peer(times) / times[caller]
     where = f"({case}, {caller})"
-    if case.or_peak and ratio < least and times["peak"] / _faster_peer(times) >= NEAR_PEAK:
+    peak_counts = case.or_peak and not case.may_skip_zeros
+    if peak_counts and ratio < least and times["peak"] / _faster_peer(times) >= NEAR_PEAK:
         share = times["peak"] / times[caller]
         return _Score(share / SHARE_OF_PEAK, f"{share:.0%} of the peak, {ratio:.2f}x {where}")
     return _Score(ratio / least, f"{ratio:.2f}x {where}")
