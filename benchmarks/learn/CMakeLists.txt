@@ -8,7 +8,7 @@ target_link_libraries(learn_timing PRIVATE plait_internal hwy::hwy)
 plait_install_benchmark(learn_timing)
 
 if(PLAIT_WITH_FORTRAN)
-  add_library(learn_fortran MODULE fortran_caller.f90)
+  add_library(learn_fortran MODULE fortran_agent_caller.f90 fortran_caller.f90)
   target_link_libraries(learn_fortran PRIVATE plait_fortran)
   plait_install_benchmark(learn_fortran)
 endif()

@@ -21,28 +21,23 @@ typedef struct {
 typedef void function_t(void);
 typedef plait_result_t make_call_t(function_t* function, calls_t* calls, float* state);
 
-typedef plait_result_t plait_rl_off_policy_train_step_t(const char*, float*, float*, void*);
-typedef plait_result_t plait_rl_off_policy_predict_t(const char*, void*, size_t, int64_t*, void*, size_t, int64_t*, plait_datatype_t, void*);
-typedef plait_result_t plait_rl_off_policy_update_replay_buffer_t(const char*, void*, void*, size_t, int64_t*, void*, size_t, int64_t*, const void*, bool, plait_datatype_t, void*);
-typedef plait_result_t plait_rl_on_policy_update_rollout_buffer_t(const char*, void*, size_t, int64_t*, void*, size_t, int64_t*, const void*, bool, plait_datatype_t, void*);
-
 static plait_result_t train_step(function_t* function, calls_t* calls, float* /*state*/) {
   float policy_loss = 0;
   float value_loss = 0;
-  return ((plait_rl_off_policy_train_step_t*)function)(calls->name, &policy_loss, &value_loss,
-                                                       nullptr);
+  return ((typeof(plait_rl_off_policy_train_step)*)function)(calls->name, &policy_loss, &value_loss,
+                                                             nullptr);
 }
 
 static plait_result_t predict(function_t* function, calls_t* calls, float* state) {
   int64_t state_shape[] = {1, calls->state_size};
   int64_t action_shape[] = {1, calls->action_size};
-  return ((plait_rl_off_policy_predict_t*)function)(
+  return ((typeof(plait_rl_off_policy_predict)*)function)(
       calls->name, state, 2, state_shape, calls->chosen, 2, action_shape, PLAIT_FLOAT, nullptr);
 }
 
 static plait_result_t update_replay_buffer(function_t* function, calls_t* calls, float* state) {
   const int64_t i = calls->next;
-  return ((plait_rl_off_policy_update_replay_buffer_t*)function)(
+  return ((typeof(plait_rl_off_policy_update_replay_buffer)*)function)(
       calls->name, state, state + calls->state_size, 1, &calls->state_size,
       calls->actions + i * calls->action_size, 1, &calls->action_size, calls->rewards + i,
       calls->ends[i], PLAIT_FLOAT, nullptr);
@@ -50,7 +45,7 @@ static plait_result_t update_replay_buffer(function_t* function, calls_t* calls,
 
 static plait_result_t update_rollout_buffer(function_t* function, calls_t* calls, float* state) {
   const int64_t i = calls->next;
-  return ((plait_rl_on_policy_update_rollout_buffer_t*)function)(
+  return ((typeof(plait_rl_on_policy_update_rollout_buffer)*)function)(
       calls->name, state, 1, &calls->state_size, calls->actions + i * calls->action_size, 1,
       &calls->action_size, calls->rewards + i, calls->ends[i], PLAIT_FLOAT, nullptr);
 }

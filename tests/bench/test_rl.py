@@ -17,7 +17,7 @@ def test_the_timed_suites_report(capsys):
     suites, cases = "calls,replay,buffers", "td3-64,ppo-script"
     assert main(["bench", "rl", "--suites", suites, "--cases", cases, "--entries", "1000"]) == 0
     output = capsys.readouterr().out
-    assert re.search(r"^agent +(SB3 +)?(C +)?(Fortran +)?Python +ratio", output, re.MULTILINE)
+    assert re.search(r"^agent +(SB3 +)?C +(Fortran +)?Python +ratio", output, re.MULTILINE)
     for words in ("PPO [64,64] TorchScript", "Predict", "Prioritized and", "Loading a buffer"):
         assert words in output
 

@@ -181,7 +181,9 @@ nb::object new_numpy_array(DType dtype, std::span<const std::int64_t> shape) {
   }
   // Asking NumPy by name takes longer than a small network's inference.
   if (dtype == DType::float32 || dtype == DType::float64 || dtype == DType::int64) {
-    const int type = dtype == DType::int64 ? NPY_INT64 : dtype == DType::float32 ? NPY_FLOAT : NPY_DOUBLE;
+    const int type = dtype == DType::int64     ? NPY_INT64
+                     : dtype == DType::float32 ? NPY_FLOAT
+                                               : NPY_DOUBLE;
     return checked(PyArray_SimpleNew(static_cast<int>(shape.size()), shape.data(), type));
   }
   const std::string spelling(info(dtype).name);

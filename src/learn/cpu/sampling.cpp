@@ -85,9 +85,7 @@ void draw_normals(std::uint64_t seed, std::uint64_t first, std::span<float> valu
   HWY_DYNAMIC_DISPATCH(draw_normals)(seed, first, values);
 }
 
-void exponentiate(std::span<float> values) {
-  HWY_DYNAMIC_DISPATCH(exponentiate)(values);
-}
+void exponentiate(std::span<float> values) { HWY_DYNAMIC_DISPATCH(exponentiate)(values); }
 
 void squash(std::span<float> values, std::span<float> log_p) {
   HWY_DYNAMIC_DISPATCH(squash)(values, log_p);

@@ -105,11 +105,8 @@ def callers(problem: Problem, worker: Worker) -> dict[str, Contender]:
     files = problem.files(problem.case.form)
     library = native.plait_library()
     found = {"C": _created(problem, files, library, library, "c")}
-    if native.FORTRAN_LIBRARY.exists():
-        fortran = Library(native.FORTRAN_LIBRARY, "fortran")
+    if fortran := native.fortran_library(worker.left_out):
         found["Fortran"] = _created(problem, files, fortran, library, "fortran")
-    else:
-        worker.left_out["Fortran"] = "this Plait was built without it"
     return found | {"Python": from_python(problem, files)}
 
 

@@ -57,6 +57,14 @@ def plait_library() -> Library:
     return Library(_torch_build.learner_library(), "plait", os.RTLD_GLOBAL)
 
 
+def fortran_library(left_out: dict[str, str]) -> Library | None:
+    """Load it after `plait_library`."""
+    if FORTRAN_LIBRARY.exists():
+        return Library(FORTRAN_LIBRARY, "fortran")
+    left_out["Fortran"] = "this Plait was built without it"
+    return None
+
+
 @functools.cache
 def timing_library() -> ctypes.CDLL:
     library = ctypes.CDLL(str(TIMING_LIBRARY))

@@ -43,8 +43,9 @@ def _makers(case: Case, worker: Worker) -> Iterator[tuple[str, Callable[[], Cont
         peer = Library(worker.job["torchfort"], "torchfort")
         yield "TorchFort", through("peer", peer, peer)
     library = native.plait_library()
-    if hasattr(library._handle, "plait_rl_off_policy_predict"):  # TEMPORARY
-        yield "C", through("c", library, library)
+    yield "C", through("c", library, library)
+    if fortran := native.fortran_library(worker.left_out):
+        yield "Fortran", through("fortran", fortran, library)
     yield "Python", lambda: FromPython(config)
 
 
@@ -139,7 +140,7 @@ def _seconds(work: Callable[[Path], None], folder: Path) -> float:
 
 
 def buffers(worker: Worker) -> dict[str, Any]:
-    """For each contender a full buffer's entries and resident bytes, and seconds to save and load."""
+    """By contender: a full buffer's entries and resident bytes, and seconds to save and load."""
     results, kept = {}, []  # Memory that was freed would serve the next for nothing.
     for name in ("Python", *PEERS):
         entries = max(worker.job["entries"] // _SHARE_OF_ENTRIES.get(name, 1), 1000)

@@ -60,14 +60,18 @@ def judge_calls(
         for call, times in _with_scoring(case, by_call).items():
             ratio = _ratio(times)
             cells = [*(figure(times[n]) for n in names), figure(ratio[0]) if ratio else ""]
-            rows[call].append([str(case), *cells, *([figure(times[PEAK])] if PEAK in times else [])])
+            rows[call].append(
+                [str(case), *cells, *([figure(times[PEAK])] if PEAK in times else [])]
+            )
             subject = f"{call}, {case.group}" if call == TRAIN else call
             if ratio and (least := _LEAST.get(call, case.least)):
                 scores[subject, least].append((ratio[0], f"{case}, {ratio[1]}"))
     for (subject, least), some in scores.items():
         weakest, where = min(some)
         subject = subject[0].upper() + subject[1:]
-        verdicts.append(Verdict(subject, f"{least}x", f"{weakest:.2f}x ({where})", weakest >= least))
+        verdicts.append(
+            Verdict(subject, f"{least}x", f"{weakest:.2f}x ({where})", weakest >= least)
+        )
     for call, lines in rows.items():
         header = ["agent", *names, "ratio", PEAK][: len(lines[0])]
         yield Table(f"{call.capitalize()}, µs", header, lines)
