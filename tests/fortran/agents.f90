@@ -126,7 +126,7 @@ contains
         states(:, 2::2), [1.0_real64, 1.0_real64], [ends, ends], truncated=[.true., .false.])
     case default
       res = plait_rl_off_policy_update_replay_buffer("A b", states(:, k:k), actions(:, k:k), &
-        states(:, :1), [1.0], [logical(ends, c_bool)])
+        states(:, :1), [1.0], spread(logical(ends, c_bool), 1, 1))
     end select
   end function update
 
