@@ -18,8 +18,9 @@ figure = Figure(figsize=(12, 3.6), layout="constrained")
 curve, scene = figure.subplots(1, 2, width_ratios=[2, 3])
 curve.plot(returns.steps, returns.values, ".")
 curve.set(title="Return of each episode, of at most 200", xlabel="step")
+curve.locator_params("x", nbins=5)
 clock = PowerNorm(0.5, 0, episode[-1, 0])
-# Later poses are drawn more sparsely, because the cart has come to rest.
+# Later poses are drawn more sparsely, because the cart then moves little.
 for time, x, angle in episode[np.unique(np.geomspace(1, len(episode), 30, dtype=int)) - 1]:
     color = colormaps["viridis"](clock(time))
     scene.add_patch(Rectangle((x - 0.15, -0.12), 0.3, 0.12, facecolor=color, edgecolor="white"))
