@@ -188,7 +188,8 @@ struct Kernels {
       const Bits* from = values + i;
       if (count - i < lanes(d)) {
         last.fill(*from);
-        from = std::copy_backward(from, values + count, last.data() + (count - i));
+        std::copy_n(from, count - i, last.data());
+        from = last.data();
       }
       const auto value = load(from);
       const auto finite = hn::Le(hn::Abs(value), greatest_finite);

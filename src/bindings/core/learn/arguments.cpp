@@ -18,6 +18,22 @@ nb::handle glue() {
   return module;
 }
 
+/// Other ranks may be told of a failure, and should get its message rather than a traceback.
+template <class... Values>
+nb::object call_plainly(nb::handle function, const Values&... values) {
+  try {
+    return function(values...);
+  } catch (const nb::python_error& error) {
+    const nb::object unavailable = nb::module_::import_("plait._errors").attr("Error");
+    for (const auto& [type, code] : {std::pair(PyExc_ValueError, ErrorCode::invalid_argument),
+                                     {PyExc_TypeError, ErrorCode::invalid_type},
+                                     {unavailable.ptr(), ErrorCode::unavailable}}) {
+      if (error.matches(type)) throw Error(code, nb::str(error.value()).c_str());
+    }
+    throw;
+  }
+}
+
 }  // namespace
 
 learn::Runtime& learn_runtime() {
@@ -27,7 +43,7 @@ learn::Runtime& learn_runtime() {
 learn::ReadSource source_from(nb::handle config) {
   return [config] {
     const GilLock lock;
-    const nb::object given = config();
+    const nb::object given = call_plainly(config);
     if (nb::isinstance<nb::bytes>(given)) {
       const auto text = nb::borrow<nb::bytes>(given);
       return learn::Source{{text.c_str(), text.size()}};
@@ -69,7 +85,8 @@ void Turns::unlock() {
 TensorView Arguments::borrow(nb::handle value, const char* name, Access access) {
   if (!first_) first_ = nb::borrow(value);
   if (is_numpy(value)) return arrays_.emplace_back(borrow_numpy(value, access, name)).view;
-  const nb::object plain = glue().attr(access == Access::read ? "source" : "target")(value, name);
+  const nb::object plain =
+      call_plainly(glue().attr(access == Access::read ? "source" : "target"), value, name);
   const TensorView& view = arrays_.emplace_back(borrow_array(plain, access, name)).view;
   if (view.device() != Device{}) {
     call_.cuda_stream =
