@@ -135,7 +135,7 @@ HWY_NOINLINE void sparse_tiles(const Product& p, std::int64_t rows, const Stage<
     for (int fours = std::popcount(rest) / 4; fours > 0; --fours) {
       PLAIT_UNROLLED for (int i = 0; i < 4; ++i) add_next();
     }
-    while (rest != 0) add_next();
+    while (rest != 0) add_next();  // NOLINT(bugprone-infinite-loop): it takes a bit from `rest`.
     if (is_last) {
       finish<T>(p, row, stage.column, lanes<T>, sums);
     } else {

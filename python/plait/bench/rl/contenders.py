@@ -18,7 +18,7 @@ from plait.bench.rl import networks
 from plait.bench.rl.cases import PREDICT, STORE, TRAIN, Case
 from plait.bench.rl.settings import Settings
 
-_ROWS = 1000  # The calls go round them.
+ROWS = 1000  # The calls go round them.
 _EPISODE = 200
 # As rl_timing.c numbers them.
 _KINDS = ("train_step", "predict", "update_replay_buffer", "update_rollout_buffer")
@@ -29,10 +29,10 @@ class Steps:
 
     def __init__(self) -> None:
         rng = np.random.default_rng(0)
-        self.states = rng.standard_normal((_ROWS + 1, Settings.states), np.float32)
-        self.actions = rng.standard_normal((_ROWS, Settings.actions), np.float32).clip(-1, 1)
+        self.states = rng.standard_normal((ROWS + 1, Settings.states), np.float32)
+        self.actions = rng.standard_normal((ROWS, Settings.actions), np.float32).clip(-1, 1)
         self.rewards = -np.square(self.actions[:, 0] - self.states[:-1, 0])
-        self.ends = np.arange(1, _ROWS + 1) % _EPISODE == 0
+        self.ends = np.arange(1, ROWS + 1) % _EPISODE == 0
 
 
 class Contender(ABC):
@@ -60,7 +60,7 @@ class Contender(ABC):
 class _InPython(Contender):
     def __init__(self) -> None:
         super().__init__()
-        self._rows = itertools.cycle([self._row(i) for i in range(_ROWS)])
+        self._rows = itertools.cycle([self._row(i) for i in range(ROWS)])
 
     @abstractmethod
     def _row(self, i: int) -> tuple[Any, ...]:
@@ -191,7 +191,7 @@ class FromLibrary(Contender):
         self._chosen = np.zeros(settings.actions, np.float32)
         s = self.steps
         arrays = (a.ctypes.data for a in (s.states, s.actions, s.rewards, s.ends, self._chosen))
-        self._calls = _Calls(name.encode(), *arrays, settings.states, settings.actions, _ROWS)
+        self._calls = _Calls(name.encode(), *arrays, settings.states, settings.actions, ROWS)
         self._call("create_system", config, native.CPU, native.CPU)
 
     def _call(self, name: str, *arguments: Any) -> None:

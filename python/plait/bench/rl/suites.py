@@ -17,12 +17,14 @@ from plait.bench.learn.race import Timer, python_timer, race
 from plait.bench.learn.suites import memory_in_use
 from plait.bench.learn.workers import Worker
 from plait.bench.rl import networks
-from plait.bench.rl.cases import CASES, FIRST_STEP, PEAK, PEERS, STORE, TRAIN, Case
-from plait.bench.rl.contenders import Contender, FromLibrary, FromPython, StableBaselines
+from plait.bench.rl.cases import CASES, FIRST_STEP, PEAK, PEERS, PREDICT, STORE, TRAIN, Case
+from plait.bench.rl.contenders import ROWS, Contender, FromLibrary, FromPython, StableBaselines
 from plait.bench.rl.tasks import TASKS
 
 _FILLED = 10_000  # Transitions in a replay buffer before the timing.
-_SHORT_CALLS = 50  # In a sample, so that reading the clock does not count.
+# In a sample, so that reading the clock does not count. A store is so short that its arguments must
+# be in the caches, as a solver's are: each sample goes once round them.
+_SHORT_CALLS = {PREDICT: 50, STORE: ROWS}
 _NSTEP = 5
 _SHARE_OF_ENTRIES = {"SB3": 10, "TorchFort": 100}  # They would take minutes over all of them.
 
@@ -69,7 +71,7 @@ def _sample(case: Case, contender: Contender, call: str, is_peer: bool) -> float
     if call == STORE and settings.is_on_policy:
         return _new_rollout(case, contender)
     period = settings.size // settings.batch if settings.is_on_policy else settings.policy_lag
-    count = period if call == TRAIN else _SHORT_CALLS
+    count = _SHORT_CALLS.get(call, period)
     return contender.run(call, count) / count
 
 
@@ -141,19 +143,22 @@ def _seconds(work: Callable[[Path], None], folder: Path) -> float:
 
 def buffers(worker: Worker) -> dict[str, Any]:
     """By contender: a full buffer's entries and resident bytes, and seconds to save and load."""
-    results, kept = {}, []  # Memory that was freed would serve the next for nothing.
+    # Nothing is freed until all are filled, or the next would get that memory for nothing.
+    filled, spare = {}, []
     for name in ("Python", *PEERS):
         entries = max(worker.job["entries"] // _SHARE_OF_ENTRIES.get(name, 1), 1000)
         case = CASES["ddpg-64"]
         case = replace(case, settings=replace(case.settings, size=entries))
         if not (make := dict(_makers(case, worker)).get(name)):
             continue
-        kept.append(make())  # It pays for the imports, and whatever else happens only once.
-        kept[-1].run(STORE, 1)
+        spare.append(make())  # It pays for the imports, and whatever else happens only once.
+        spare[-1].run(STORE, 1)
         before = memory_in_use("VmRSS")
-        kept.append(contender := make())
+        contender = make()
         contender.run(STORE, entries)
-        size = memory_in_use("VmRSS") - before
+        filled[name] = (contender, entries, memory_in_use("VmRSS") - before)
+    results = {}
+    for name, (contender, entries, size) in filled.items():
         (folder := worker.folder / name).mkdir()
         seconds = [_seconds(work, folder) for work in (contender.save, contender.load)]
         results[name] = (entries, size, *seconds)
