@@ -1,5 +1,6 @@
 """Bad input is refused and stores nothing; ranks stay in step; checkpoints resume exactly."""
 
+import contextlib
 import json
 import re
 from pathlib import Path
@@ -13,6 +14,7 @@ from plait.cli import main
 from support.agents import ALGORITHMS, agent_config, play
 from support.groups import run_group
 from support.learning import assert_same_weights, section
+from support.networks import save
 
 STEP = {"state": np.ones(3), "action": np.zeros(2), "reward": 1.0, "next_state": np.ones(3)}
 
@@ -87,6 +89,44 @@ def test_the_number_of_environments_stays(algorithm):
         agent.store(**STEP)
     with pytest.raises(ValueError, match=r"\[3, 3\].*\[2, 3\]"):
         play(agent, 1, environments=3)
+
+
+def test_training_goes_on_after_a_batch_that_was_refused(tmp_path):
+    agent, resumed = (new_agent(agent_config("td3", buffer={"max_size": 200})) for _ in range(2))
+    play(agent, 199)
+    agent.store(**STEP | {"reward": 1e25})
+
+    def train(each):
+        for _ in range(100):
+            with contextlib.suppress(ValueError):
+                each.train_step()
+
+    train(agent)
+    assert 60 < agent.step_train < 100
+    agent.save_checkpoint(tmp_path)
+    resumed.load_checkpoint(tmp_path)
+    train(agent)
+    train(resumed)
+    assert_same_weights(agent, resumed)
+
+
+class WiderInTraining(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = torch.nn.Linear(3, 40)
+
+    def forward(self, state):
+        values = self.layer(state)
+        mean = values if self.training else values[:, :2]
+        return mean, mean, values[:, -1]
+
+
+def test_a_policy_whose_actions_change_their_size_is_refused(tmp_path):
+    file = str(tmp_path / "network.pt")
+    save(WiderInTraining(), "torchscript", file)
+    agent = new_agent(agent_config("ppo", actor_critic_model=section("torchscript", filename=file)))
+    with pytest.raises(ValueError, match="40 components, but those stored have 2"):
+        play(agent, 49, train=True)
 
 
 def test_a_discrete_action_must_exist():
@@ -200,6 +240,17 @@ def test_a_checkpoint_that_does_not_fit_changes_nothing(tmp_path):
         with pytest.raises(ValueError, match=words):
             agent.load_checkpoint(tmp_path)
         assert_go_on_alike(agent, untouched)
+
+
+@pytest.mark.parametrize("load", ["load_checkpoint", "load_model"])
+@pytest.mark.parametrize("what", ["states", "rewards"])
+def test_networks_trained_on_raw_values_are_not_given_normalised_ones(what, load, tmp_path):
+    saved = new_agent(agent_config("td3"))
+    play(saved, 20, train=True)
+    saved.save_checkpoint(tmp_path)
+    agent = new_agent(agent_config("td3", algo={f"normalize_{what}": True}))
+    with pytest.raises(ValueError, match=f"trained on raw {what}"):
+        getattr(agent, load)(tmp_path)
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)

@@ -56,6 +56,22 @@ def test_a_delayed_reward_within_asymmetric_bounds(algorithm):
     np.testing.assert_allclose(agent.predict(states), [[3, -1.3], [3, -0.7]], atol=0.4)
 
 
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_bounds_that_leave_out_zero(algorithm):
+    algo = {"target_kl_divergence": 0.02} if algorithm == "ppo" else {}
+    agent = solver(algorithm, 1, 2, actor={"a_low": [302, -9], "a_high": [304, -5]}, algo=algo)
+    states, best = np.ones((4, 1)), [303.5, -8]
+    for _ in range(5000):
+        actions = agent.predict(states, True)
+        agent.store(states, actions, -((actions - best) ** 2).sum(1), states, np.ones(4))
+        if agent.is_ready():
+            for _ in range(10 if algorithm == "ppo" else 1):
+                agent.train_step()
+            if algorithm == "ppo":
+                agent.reset_rollout()
+    np.testing.assert_allclose(agent.predict(states[0]), best, atol=0.4)
+
+
 @pytest.mark.parametrize(("flag", "value"), [("terminated", 1), ("truncated", 2)])
 @pytest.mark.parametrize("algorithm", ["td3", "ppo"])
 def test_only_a_termination_ends_the_value(algorithm, flag, value):
@@ -107,3 +123,42 @@ def test_every_way_of_resetting_a_vector_stores_the_same(mode):
     batch = agent.last_batch()
     np.testing.assert_array_equal(batch["next_states"][:, 0], batch["states"][:, 0] + 1)
     np.testing.assert_array_equal(batch["discounts"] == 0, batch["states"][:, 0] == 2)
+
+
+class Guess(gymnasium.Env):
+    """Pays for the action that is the state less 1."""
+
+    observation_space = gymnasium.spaces.Discrete(2)
+    action_space = gymnasium.spaces.Discrete(2, start=-1)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.state = self.np_random.integers(2)
+        return self.state, {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        return self.state, float(action == self.state - 1), True, False, {}
+
+
+@pytest.mark.parametrize("mode", [None, *gymnasium.vector.AutoresetMode])
+def test_discrete_states_and_actions_that_do_not_start_at_zero(mode):
+    learn.set_seed(8)
+    agent = learn.Agent(agent_config("ppo", 1, 2, actor={"type": "categorical_ac"}))
+    env = gymnasium.vector.SyncVectorEnv([Guess] * 3, autoreset_mode=mode) if mode else Guess()
+    agent.learn(env, 300, seed=0)
+    assert agent.predict([[0], [1]]).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "words"),
+    [
+        ("gaussian_ac", "CartPole-v1", "needs a Box of real actions"),
+        ("categorical_ac", "Pendulum-v1", "needs a Discrete space"),
+        ("categorical_ac", "Blackjack-v1", "FlattenObservation"),
+    ],
+)
+def test_spaces_that_do_not_suit_the_agent_are_refused(kind, name, words):
+    agent = learn.Agent(agent_config("ppo", actor={"type": kind}))
+    with pytest.raises(ValueError, match=words):
+        agent.learn(gymnasium.make(name), 1)

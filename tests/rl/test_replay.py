@@ -122,3 +122,24 @@ def test_noise_on_parameters_is_the_same_for_a_whole_batch(kind):
     noise = np.array([agent.predict(states, True) for _ in range(2000)]) - agent.predict(states)
     np.testing.assert_array_equal(noise[:, 0], noise[:, 1])
     assert noise.std() == pytest.approx(0.3 * 4**0.5, rel=0.05)
+
+
+def test_a_policy_beyond_a_bound_still_explores():
+    learn.set_seed(7)
+    agent = learn.Agent(agent_config("ddpg"))
+    agent.set_weights({"policy/fc1.bias": np.full(2, 50.0)})
+    assert (agent.predict(np.ones((1000, 3)), True) < 1).mean() == pytest.approx(0.5, abs=0.05)
+
+
+def test_the_process_on_parameters_restarts_with_several_environments():
+    learn.set_seed(7)
+    actor = {"type": "parameter_noise_ou", "dt": 1, "a_low": -99, "a_high": 99}
+    agent = learn.Agent(
+        agent_config("ddpg", actor=actor, policy_model=section("mlp", layer_sizes=[3, 2]))
+    )
+    states, ones, noise = np.ones((2, 3)), np.ones(2), []
+    for _ in range(300):
+        actions = agent.predict(states, True)
+        noise.append(actions - agent.predict(states))
+        agent.store(states, actions, ones, states, ones)
+    assert np.std(noise) == pytest.approx(0.3 * 4**0.5, rel=0.15)

@@ -156,7 +156,7 @@ def test_ppo(kind, elaborate):
     advantages, values = advantages[:16].flatten(), values[:16].flatten()
     returns = advantages + values
     if elaborate:
-        advantages, values, returns = (x / returns.std() for x in (advantages, values, returns))
+        advantages, returns = advantages / returns.std(), returns / returns.std()
     else:
         advantages = (advantages - advantages.mean()) / advantages.std()
 
@@ -182,6 +182,15 @@ def test_ppo(kind, elaborate):
     first, second = np.concatenate(seen).reshape(2, 48)
     assert sorted(first) == sorted(second) == list(range(48))
     assert list(first) != list(second)
+
+
+def test_a_new_scale_of_returns_does_not_count_as_a_move_of_the_value():
+    settings = agent_config("ppo", algo={"normalize_returns": True, "clip_q": 0.01}, optimizer=SGD)
+    agent, name = learn.Agent(settings), "actor_critic/value_fc_0.bias"
+    agent.set_weights({name: np.full(1, 5.0)})
+    play(agent, 49)
+    agent.train_step()
+    assert agent.weights()[name] != 5
 
 
 def test_ppo_skips_an_update_that_has_gone_too_far():

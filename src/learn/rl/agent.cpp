@@ -55,6 +55,7 @@ Agent::State::State(const Source& config, std::string own_name, Group ranks, Dev
     const auto [state_size, action_size] = least_sizes(spec);
     try_spaces(*algorithm, {{state_size}, {action_size}});
   }
+  start_within_bounds(*members[0], spec.actor);
   seed = runtime.draw_seed();
   reporter = std::make_unique<Reporter>(spec.general, group.rank(), name, config.text);
   if (spec.general.verbose && group.rank() == 0) print_settings(name, resolved);
@@ -245,10 +246,15 @@ Losses Agent::train_step(const Call& call) {
   self.group.require_equal(hash_of(hash_of(self.steps, self.spaces.state), self.spaces.action),
                            "the ranks differ in the shapes of their states or actions, or only "
                            "some loaded a checkpoint");
-  Random random(mix(mix(self.seed, self.steps), self.group.rank()));
-  const Losses losses = self.algorithm->train(random);
-  ++self.steps;
-  return losses;
+  Random random(mix(mix(self.seed + self.failed_steps, self.steps), self.group.rank()));
+  try {
+    const Losses losses = self.algorithm->train(random);
+    ++self.steps;
+    return losses;
+  } catch (...) {
+    ++self.failed_steps;
+    throw;
+  }
 }
 
 void Agent::refuse_train_step(const std::exception_ptr& reason) {
@@ -320,6 +326,7 @@ void Agent::log(std::string_view metric, std::int64_t step, double value) {
 void Agent::reseed() {
   state_->seed = state_->runtime.draw_seed();
   state_->explorations = 0;
+  state_->failed_steps = 0;
 }
 
 }  // namespace plait::learn

@@ -115,7 +115,8 @@ void Agent::save_checkpoint(const fs::path& folder) const {
   shared = {{"step_train", record_of<std::int64_t>({self.steps})},
             {"kind", record_of(kind_of(self.spec))}};
   own = fallback = {{"seed", record_of<std::uint64_t>({self.seed})},
-                    {"explorations", record_of<std::int64_t>({self.explorations})}};
+                    {"explorations", record_of<std::int64_t>({self.explorations})},
+                    {"failed_steps", record_of<std::int64_t>({self.failed_steps})}};
   add_under(own, "", self.algorithm->save());
   save_spaces(self.spaces, own);
   self.states.save("states", shared, own, fallback);
@@ -146,7 +147,7 @@ void Agent::load_checkpoint(const fs::path& folder) {
   if (!std::ranges::equal(values_of<std::int64_t>(saved.shared, "kind"), kind_of(self.spec))) {
     fail(ErrorCode::invalid_argument,
          "{} was saved with another algorithm or number of critics; load_model takes the weights "
-         "alone",
+         "alone, if there are some for every network",
          folder.string());
   }
 
@@ -182,6 +183,8 @@ void Agent::load_checkpoint(const fs::path& folder) {
   Normalizer rewards = self.rewards.loaded(reward_name(self.spec), saved.shared, own);
   const std::int64_t steps = values_of<std::int64_t>(saved.shared, "step_train", 1)[0];
   const std::int64_t explorations = values_of<std::int64_t>(own, "explorations", 1)[0];
+  const std::int64_t failed_steps =
+      own.contains("failed_steps") ? values_of<std::int64_t>(own, "failed_steps", 1)[0] : 0;
   const std::uint64_t seed = seed_in(own);
   if (std::string lost = self.algorithm->load(buffer, spaces, commits); !lost.empty()) {
     afresh.push_back(std::move(lost));
@@ -193,6 +196,7 @@ void Agent::load_checkpoint(const fs::path& folder) {
   self.rewards = std::move(rewards);
   self.steps = steps;
   self.explorations = explorations;
+  self.failed_steps = failed_steps;
   self.seed = seed;
   report_fresh_start(folder, self.group, saved, afresh);
 }

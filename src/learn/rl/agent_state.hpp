@@ -34,6 +34,7 @@ struct Agent::State : Context {
   std::uint64_t fingerprint = 0;  ///< Of what all ranks must have configured alike.
   std::unique_ptr<Algorithm> algorithm;
   std::int64_t explorations = 0;
+  std::int64_t failed_steps = 0;  ///< They move the draws on, or a bad batch would come for ever.
 
   Stages stages{runtime, runtime.processor({})};
   std::array<std::vector<float>, 5> narrowed;  ///< For each place, float64 as float32.

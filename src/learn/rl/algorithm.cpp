@@ -4,6 +4,8 @@
 
 #include "core/fail.hpp"
 #include "learn/messages.hpp"
+#include "learn/store/records.hpp"
+#include "learn/weights.hpp"
 
 namespace plait::learn {
 
@@ -20,6 +22,22 @@ void try_spaces(Algorithm& algorithm, const Spaces& spaces) {
   check_same_layout(spaces.action, "action", algorithm.act(states, nullptr, actions),
                     "the policy's");
   algorithm.evaluate(states, batch_of(actions, spaces.action), values);
+}
+
+void start_within_bounds(Member& policy, const ActorSpec& spec) {
+  if (!policy.dense() || spec.kind != ActorSpec::Kind::clamped) return;
+  const OutputSpec& output = policy.dense()->outputs[0];
+  const LayerSpec& layer = policy.dense()->layers[output.layer];
+  if (layer.activation != Activation::identity) return;
+  Bounds bounds(spec);
+  bounds.fit(output.width);
+  const std::string name = layer.name + ".bias";
+  const Record bias = new_record(DType::float32, {layer.outputs});
+  policy.processor().copy(read_tensors(policy.processor(), policy.network()).at(name).array,
+                          bias.array);
+  for (std::size_t i = 0; i < bounds.size(); ++i)
+    bias.array.as<float>()[output.first + i] += bounds.origin(i);
+  policy.write({{name, bias}});
 }
 
 std::pair<std::int64_t, std::int64_t> least_sizes(const AgentSpec& spec) {

@@ -85,6 +85,9 @@ Shape sample_shape(const Shape& batch);
 /// Tries `act` and `evaluate` on states of zeros, for `prepare`.
 void try_spaces(Algorithm& algorithm, const Spaces& spaces);
 
+/// Where 0 lies outside the bounds, a built-in policy that is clamped starts midway between them.
+void start_within_bounds(Member& policy, const ActorSpec& spec);
+
 /// The least sizes that a state and an action can have, as far as the configuration tells.
 std::pair<std::int64_t, std::int64_t> least_sizes(const AgentSpec& spec);
 

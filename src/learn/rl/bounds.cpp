@@ -5,6 +5,11 @@
 #include "core/fail.hpp"
 
 namespace plait::learn {
+namespace {
+
+float origin_of(float low, float high) { return low > 0 || high < 0 ? low / 2 + high / 2 : 0; }
+
+}  // namespace
 
 void Bounds::fit(std::size_t size) {
   if (size == low_.size() && size > 0) return;
@@ -30,6 +35,14 @@ void Bounds::apply(std::span<float> actions, const Map& map) const {
 
 void Bounds::clamp(std::span<float> actions) const {
   apply(actions, [](float value, float low, float high) { return std::clamp(value, low, high); });
+}
+
+float Bounds::origin(std::size_t component) const {
+  return origin_of(low_[component], high_[component]);
+}
+
+void Bounds::subtract_origin(std::span<float> actions) const {
+  apply(actions, [](float value, float low, float high) { return value - origin_of(low, high); });
 }
 
 void Bounds::from_unit(std::span<float> actions) const {

@@ -23,6 +23,11 @@ class Bounds {
 
   void clamp(std::span<float> actions) const;
 
+  /// 0 if the bounds hold it, and else their middle. Networks learn badly far from where they
+  /// start.
+  [[nodiscard]] float origin(std::size_t component) const;
+  void subtract_origin(std::span<float> actions) const;
+
   /// Between the bounds and [-1, 1].
   void from_unit(std::span<float> actions) const;
   void to_unit(std::span<float> actions) const;

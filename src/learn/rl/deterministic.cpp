@@ -52,13 +52,21 @@ class Deterministic final : public OffPolicy {
     const Array& output = (is_noisy && perturbed_ ? *perturbed_ : policy).forward({states}, {})[0];
     bounds_.fit(output.shape.count(1));
     actions.assign_range(output.as<const float>());
-    if (is_noisy && !perturbed_) noise.add_to(actions, *random);
+    if (is_noisy && !perturbed_) {
+      bounds_.clamp(actions);  // Or a policy far beyond a bound would never leave it.
+      noise.add_to(actions, output.as<const float>(), *random);
+    }
     bounds_.clamp(actions);
     return sample_shape(output.shape);
   }
 
   void choose_next(const Array& next_states, Random& random) override {
     run(target_, next_states, smoothing_, &random, next_actions_);
+    to_critic_units(next_actions_);
+  }
+
+  void to_critic_units(std::span<float> actions) const override {
+    bounds_.subtract_origin(actions);
   }
 
   /// Critics have seen no action beyond the bounds, so they judge the clamped one. There, only a
@@ -68,7 +76,9 @@ class Deterministic final : public OffPolicy {
     const Floats wanted = policy_.forward({states}, pass)[0].as<const float>();
     clamped_.assign_range(wanted);
     bounds_.clamp(clamped_);
-    const double value = judge(states, clamped_, 1);
+    judged_ = clamped_;
+    to_critic_units(judged_);
+    const double value = judge(states, judged_, 1);
     for (std::size_t i = 0; i < wanted.size(); ++i) {
       float& slope = action_gradients_[i];
       slope = (wanted[i] - clamped_[i]) * slope < 0 ? 0 : slope;
@@ -83,6 +93,7 @@ class Deterministic final : public OffPolicy {
   Noise exploration_{noise_, noise_.sigma_explore, 0};
   Noise smoothing_{noise_, noise_.sigma_train, noise_.clip};
   std::vector<float> clamped_;
+  std::vector<float> judged_;
 };
 
 }  // namespace

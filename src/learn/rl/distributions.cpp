@@ -60,6 +60,11 @@ class Gaussian final : public Distribution {
   double score(Arrays outputs, Floats actions, std::span<float> log_p) override {
     take(outputs);
     const std::size_t count = actions.size();
+    if (means_.size() != count) {
+      fail(ErrorCode::invalid_argument,
+           "the network gives actions of {} components, but those stored have {}", bounds_.size(),
+           count / log_p.size());
+    }
     for (auto* list : {&mean_slopes_, &log_sigma_slopes_, &inverse_sigmas_, &z_, &terms_})
       list->resize(count);
     for (std::size_t i = 0; i < count; ++i) inverse_sigmas_[i] = terms_[i] = -log_sigma(i);

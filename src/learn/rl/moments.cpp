@@ -142,6 +142,13 @@ Normalizer Normalizer::loaded(const std::string& name, const Records& shared,
          "normalize_{0}",
          name);
   }
+  const bool is_trained =
+      shared.contains("step_train") && values_of<std::int64_t>(shared, "step_train", 1)[0] > 0;
+  if (enabled_ && is_trained && result.current().count() == 0) {
+    fail(ErrorCode::invalid_argument,
+         "the saved networks were trained on raw {0}, but the configuration sets normalize_{0}",
+         name);
+  }
   return enabled_ ? result : Normalizer(false);
 }
 

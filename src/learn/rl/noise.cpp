@@ -14,11 +14,11 @@ void Noise::size_process(std::size_t count) {
   if (spec_.correlated && process.size() != count) process.assign(count, 0);
 }
 
-void Noise::add(std::span<float> values, std::size_t first, Random& random) {
+void Noise::add(std::span<float> values, Floats original, std::size_t first, Random& random) {
   double sigma = spec_.correlated ? sigma_ * std::sqrt(spec_.dt) : sigma_;
   if (spec_.adaptive) {
     Moments spread;
-    spread.add(values, 1);
+    spread.add(original, 1);
     sigma *= std::sqrt(spread.variance());
   }
   normals_.resize(values.size());
@@ -32,9 +32,9 @@ void Noise::add(std::span<float> values, std::size_t first, Random& random) {
     values[i] += std::min(std::max(normals_[i], -limit), limit);
 }
 
-void Noise::add_to(std::span<float> actions, Random& random) {
+void Noise::add_to(std::span<float> actions, Floats wanted, Random& random) {
   size_process(actions.size());
-  add(actions, 0, random);
+  add(actions, wanted, 0, random);
 }
 
 void Noise::perturb(const Member& original, Member& copy, Random& random) {
@@ -45,7 +45,7 @@ void Noise::perturb(const Member& original, Member& copy, Random& random) {
   for (const Parameter& parameter : network.parameters()) {
     const Record noisy = new_record(DType::float32, parameter.shape);
     original.processor().copy(tensors[parameter.name].array, noisy.array);
-    add(noisy.array.as<float>(), first, random);
+    add(noisy.array.as<float>(), noisy.array.as<float>(), first, random);
     first += parameter.shape.count();
     tensors[parameter.name] = noisy;
   }
@@ -54,6 +54,7 @@ void Noise::perturb(const Member& original, Member& copy, Random& random) {
 
 void Noise::restart(std::span<const Ending> endings, std::size_t action_size) {
   const std::size_t share = spec_.on_parameters ? process.size() : action_size;
+  if (spec_.on_parameters) endings = endings.first(1);
   if (process.size() != share * endings.size()) return;
   for (std::size_t i = 0; i < endings.size(); ++i) {
     if (endings[i] != Ending::none)

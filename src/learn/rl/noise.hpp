@@ -18,12 +18,14 @@ class Noise {
 
   [[nodiscard]] bool is_silent() const { return sigma_ == 0; }
 
-  void add_to(std::span<float> actions, Random& random);
+  /// `wanted` are the actions before they were clamped, whose spread adaptive noise follows.
+  void add_to(std::span<float> actions, Floats wanted, Random& random);
 
   /// Gives `copy` the weights of `original`, with noise.
   void perturb(const Member& original, Member& copy, Random& random);
 
-  /// Takes the process of each environment whose episode has ended back to 0.
+  /// Takes the process of each environment whose episode has ended back to 0. That of the weights
+  /// serves them all, and goes by the first.
   void restart(std::span<const Ending> endings, std::size_t action_size);
 
   std::vector<float> process;  ///< Empty for Gaussian noise.
@@ -31,7 +33,7 @@ class Noise {
  private:
   void size_process(std::size_t count);
   /// `first` is where `values` lies in the process.
-  void add(std::span<float> values, std::size_t first, Random& random);
+  void add(std::span<float> values, Floats original, std::size_t first, Random& random);
 
   const NoiseSpec& spec_;
   double sigma_;

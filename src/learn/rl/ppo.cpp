@@ -178,12 +178,13 @@ class Ppo final : public Algorithm {
     };
     const Moments advantages = moments_of(rollout.advantages);
     explained_variance_ = 1 - advantages.variance() / moments_of(rollout.returns).variance();
+    // `clip_q` limits the move from what the network gave, so that must not take the new scale.
+    const double old_scale = 1 / context_.rewards.deviation();
+    for (float& value : rollout.values) value = static_cast<float>(value * old_scale);
     context_.rewards.add(rollout.returns, 1);
     context_.rewards.pool(group, 1);
     const double scale = 1 / context_.rewards.deviation();
-    for (auto* list : {&rollout.returns, &rollout.values}) {
-      for (float& value : *list) value = static_cast<float>(value * scale);
-    }
+    for (float& value : rollout.returns) value = static_cast<float>(value * scale);
     // Not `deviation`, whose floor would silence rewards in small units.
     const double centre = spec_.normalize_advantage ? advantages.mean() : 0;
     const double factor =

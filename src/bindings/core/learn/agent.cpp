@@ -98,6 +98,7 @@ void bind_agent(nb::module_& module) {
       .def("reset_rollout", &call<&Agent::reset_rollout>)
       .def("last_batch", &PythonAgent::last_batch, "What the last training step drew and computed.")
       .def_prop_ro("is_on_policy", &call<&Agent::is_on_policy>)
+      .def_prop_ro("is_discrete", &call<&Agent::is_discrete>)
       .def_prop_ro("step_train", &call<&Agent::train_steps>);
 }
 
