@@ -25,7 +25,7 @@ int main(void) {
     area += 4 / (1 + x * x) / steps;
   }
   const plait_tensor_t tensor = plait_tensor(&area, PLAIT_DOUBLE, 1);
-  check(plait_allreduce(comm, tensor, tensor, PLAIT_SUM, NULL));
+  check(plait_allreduce(comm, tensor, tensor, PLAIT_SUM, nullptr));
 
   if (rank == 0) printf("ranks: %d, pi: %.10f\n", size, area);
   plait_comm_destroy(comm);

@@ -85,6 +85,9 @@ plait_result_t plait_rl_on_policy_update_rollout_buffer_multi_F(
 
 plait_result_t plait_rl_on_policy_reset_rollout_buffer(const char* name);
 
+/* Before environments are restarted: their running episodes count as truncated. */
+PLAIT_RL_BOTH(end_episodes, const char* name);
+
 /* Training. These are collective, and give every rank the same answer. */
 
 /* Whether every rank has stored enough. C++ may pass a reference instead. */

@@ -16,10 +16,11 @@ class DistanceLoss final : public Loss {
 
   Result evaluate(Arrays outputs, Arrays labels, Arrays extra, double scale) override {
     if (outputs.size() != 1 || labels.size() != 1 || !extra.empty()) {
-      fail(ErrorCode::invalid_argument,
-           "a built-in loss compares one output with one label, but there are {} outputs, {} labels "
-           "and {} extra arguments; give a loss of your own in a file",
-           outputs.size(), labels.size(), extra.size());
+      fail(
+          ErrorCode::invalid_argument,
+          "a built-in loss compares one output with one label, but there are {} outputs, {} labels "
+          "and {} extra arguments; give a loss of your own in a file",
+          outputs.size(), labels.size(), extra.size());
     }
     const Array& output = outputs[0];
     if (output.dtype != DType::float32 && output.dtype != DType::float64) {
@@ -28,9 +29,10 @@ class DistanceLoss final : public Loss {
     }
     check_same_layout(labels[0].shape, "label", output.shape, "the network's output");
     const double share = is_mean_ ? 1 / static_cast<double>(output.count()) : 1;
-    void* gradient = scale == 0 ? nullptr : gradient_.resize(processor_, output.dtype, output.shape).data;
-    const double sum = processor_.distance(distance_, output, label_.convert(labels[0], output.dtype),
-                                           scale * share, gradient);
+    void* gradient =
+        scale == 0 ? nullptr : gradient_.resize(processor_, output.dtype, output.shape).data;
+    const double sum = processor_.distance(
+        distance_, output, label_.convert(labels[0], output.dtype), scale * share, gradient);
     return {sum * share, {&*gradient_, scale == 0 ? 0U : 1U}};
   }
 

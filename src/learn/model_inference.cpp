@@ -47,7 +47,8 @@ Arrays Model::predict(Tensors inputs, const Call& call) {
   for (std::size_t i = 0; i < results.size(); ++i) {
     const auto map = state.scaling.outputs.map(i, results[i].shape, Scales::Way::out);
     const bool keeps_type = !map && !(has_real && is_float(results[i].dtype));
-    state.results[i] = state.outputs[i].convert(results[i], keeps_type ? results[i].dtype : real, map);
+    state.results[i] =
+        state.outputs[i].convert(results[i], keeps_type ? results[i].dtype : real, map);
   }
   ++state.steps.inference;
   return state.results;
@@ -95,13 +96,15 @@ void Model::input_gradients(Tensors inputs, Tensors weights, Tensors gradients, 
     if (gradients[k].count() == 0) continue;
     Array result = results[asked[k]];
     Buffer zeros;
-    if (!result.data) result = zeros.resize(state.processor, state.dtype(), shape_of(inputs[asked[k]]));
+    if (!result.data)
+      result = zeros.resize(state.processor, state.dtype(), shape_of(inputs[asked[k]]));
     state.outputs[k].give(result, gradients[k],
                           state.scaling.inputs.map(asked[k], result.shape, Scales::Way::divide));
   }
 }
 
-void copy_result(const Array& result, const TensorView& target, const Call& call, Runtime& runtime) {
+void copy_result(const Array& result, const TensorView& target, const Call& call,
+                 Runtime& runtime) {
   const CallScope scope(call);
   Stage::check_target(target, "output", result);
   Stage(runtime, runtime.processor(result.device)).give(result, target);

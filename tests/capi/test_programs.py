@@ -15,7 +15,7 @@ HEADERS = sorted(header.name for header in _paths.HEADERS.glob("*.h"))
 
 
 def test_the_c_example(tmp_path):
-    program = build(tmp_path, "cc", EXAMPLES / "estimate_pi.c", "-std=c11", *STRICT)
+    program = build(tmp_path, "cc", EXAMPLES / "estimate_pi.c", "-std=c23", *STRICT)
     assert run_program([program]).stdout == "ranks: 1, pi: 3.1415926536\n"
     assert run_programs(3, [program])[0].stdout == "ranks: 3, pi: 3.1415926536\n"
     assert "torch" not in run_program(["ldd", program]).stdout

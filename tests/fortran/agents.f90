@@ -159,6 +159,7 @@ contains
     call ok(plait_rl_on_policy_evaluate("a", states, chosen, values(:, 1)))
     call ok(plait_rl_on_policy_evaluate("b", states, chosen, values(:, 2)))
     call check(any(values(:, 1) /= values(:, 2)), "networks from before the step")
+    call ok(plait_rl_on_policy_end_episodes("a"))
     call ok(plait_rl_on_policy_reset_rollout_buffer("a"))
     call ok(plait_rl_on_policy_is_ready("a", ready))
     call check(.not. ready, "a reset")

@@ -89,7 +89,7 @@ def test_ranks_that_differ_are_told(tmp_path):
     def main(comm):
         with pytest.raises(ValueError, match="cannot read the configuration"):
             learn.Model(tmp_path / "missing.yaml" if comm.rank else config(), comm=comm)
-        with pytest.raises(ValueError, match="^(on rank 1: )?device is 'gpu'"):
+        with pytest.raises(ValueError, match=r"^(on rank 1: )?device is 'gpu'"):
             learn.Model(config(), comm=comm, device="gpu" if comm.rank else "cpu")
         with pytest.raises(ValueError, match="different configurations"):
             learn.Model(config(clip=comm.rank), comm=comm)

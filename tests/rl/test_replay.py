@@ -143,3 +143,42 @@ def test_the_process_on_parameters_restarts_with_several_environments():
         noise.append(actions - agent.predict(states))
         agent.store(states, actions, ones, states, ones)
     assert np.std(noise) == pytest.approx(0.3 * 4**0.5, rel=0.15)
+
+
+@pytest.mark.parametrize("kind", ["uniform", "prioritized"])
+def test_no_window_crosses_a_restart(kind):
+    algo = {"nstep": 3, "nstep_reward_reduction": "sum_no_skip", "batch_size": 500}
+    agent = learn.Agent(agent_config("ddpg", 1, 1, algo=algo, buffer={"type": kind}))
+    for t in range(24):
+        agent.store([t], [0], 1, [t + 1])
+        if t % 4 == 3:
+            agent.end_episodes()
+    agent.train_step()
+    batch = agent.last_batch()
+    starts = batch["states"]
+    assert set(starts.ravel()) == set(range(24))
+    np.testing.assert_array_equal(batch["next_states"], np.minimum(starts + 3, starts // 4 * 4 + 4))
+    assert batch["discounts"].all()
+
+
+def test_a_restart_truncates_a_rollout_one_step_earlier():
+    states = np.random.default_rng(0).normal(size=(30, 3, 3))
+    actions, ones, flags = np.zeros((3, 2)), np.ones(3), np.eye(3, dtype=bool)
+    losses = []
+    for restarts in (True, False):
+        learn.set_seed(1)
+        agent = learn.Agent(agent_config("ppo"))
+        for t in range(3):
+            agent.store(states[t], actions, ones, -states[t], None, flags[t])
+        if restarts:
+            agent.store(states[3], actions, ones, -states[3], flags[0], flags[2])
+            agent.store(states[4], actions, ones, -states[4], None, flags[1])
+            agent.end_episodes()
+            agent.end_episodes()
+        else:
+            led_to = np.where(flags[2, :, None], -states[3], states[4])
+            agent.store(states[3], actions, ones, led_to, flags[0], ~flags[0])
+        for state in states[5:]:
+            agent.store(state, actions, ones)
+        losses.append([agent.train_step() for _ in range(2)])
+    assert losses[0] == losses[1]

@@ -57,6 +57,9 @@ class Agent {
   void store(const Transitions& step, const Call& call = {});
   void reset_rollout();
 
+  /// Before environments are restarted: their running episodes count as truncated.
+  void end_episodes();
+
   /// Whether every rank has stored enough to train. Collective.
   [[nodiscard]] bool is_ready();
 

@@ -53,6 +53,7 @@ class Agent(_core.Agent):
             raise ValueError("PPO learns only from its own actions; leave out random_steps")
         if self._environments is None or self._environments.env is not env or seed is not None:
             self._environments = Environments(env, seed, self.is_discrete)
+            self.end_episodes()
         environments = self._environments
         episodes: list[Episode] = []
         for step in range(steps):

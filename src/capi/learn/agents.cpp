@@ -106,6 +106,8 @@ plait_result_t plait_rl_on_policy_reset_rollout_buffer(const char* name) {
   return plait::capi::on_policy_agents.use(name, [](Agent& agent) { agent.reset_rollout(); });
 }
 
+PLAIT_RL_DEFINE(end_episodes, (const char* name),
+                agents.use(name, [](Agent& agent) { agent.end_episodes(); }))
 PLAIT_RL_DEFINE(is_ready, (const char* name, bool* ready),
                 ask_all(agents, name, &Agent::is_ready, ready, "ready"))
 

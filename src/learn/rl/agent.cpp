@@ -226,6 +226,10 @@ void Agent::reset_rollout() {
   state_->algorithm->reset_rollout();
 }
 
+void Agent::end_episodes() {
+  if (state_->spaces.environments > 0) state_->algorithm->end_episodes();
+}
+
 bool Agent::is_ready() {
   return !state_->group.any(state_->spaces.environments == 0 || !state_->algorithm->is_ready());
 }

@@ -49,6 +49,7 @@ class Algorithm {
   virtual void prepare(const Spaces& spaces) = 0;
   virtual void store(const Experience& step) = 0;
   virtual void reset_rollout() {}
+  virtual void end_episodes() = 0;
 
   /// These three are called only after `prepare`.
   [[nodiscard]] virtual bool is_ready() const = 0;

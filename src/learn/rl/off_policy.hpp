@@ -13,6 +13,7 @@ class OffPolicy : public Algorithm {
  public:
   void prepare(const Spaces& spaces) override;
   void store(const Experience& step) override;
+  void end_episodes() override { replay_->end_episodes(); }
   [[nodiscard]] bool is_ready() const override { return replay_->is_ready(); }
   void check_ready() const override { replay_->check_ready(); }
   Losses train(Random& random) override;

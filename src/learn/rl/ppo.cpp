@@ -54,6 +54,8 @@ class Ppo final : public Algorithm {
     rows_.clear();
   }
 
+  void end_episodes() override { rollout_->end_episodes(); }
+
   [[nodiscard]] bool is_ready() const override { return rollout_->missing_rows() == 0; }
 
   void check_ready() const override {

@@ -69,6 +69,19 @@ void Replay::add(const Experience& step) {
   priorities_->refresh(changed_);
 }
 
+void Replay::end_episodes() {
+  if (written_ == 0) return;
+  for (std::int64_t i = 0; i < environments_; ++i) {
+    Ending& ending = marks_[first_slot(written_ - 1) + i].ending;
+    if (ending == Ending::none) ending = Ending::truncated;
+    --open_[i];  // The row is about to be counted again.
+  }
+  close_windows(written_ - 1);
+  if (!priorities_) return;
+  for (const std::int64_t slot : changed_) priorities_->values()[slot] = highest_priority_;
+  priorities_->refresh(changed_);
+}
+
 void Replay::close_windows(std::int64_t row) {
   changed_.clear();
   const Mark* marks = marks_ + first_slot(row);

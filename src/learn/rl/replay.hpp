@@ -31,6 +31,7 @@ class Replay {
   static void check_fits(const BufferSpec& spec, std::int64_t state_size, std::int64_t action_size);
 
   void add(const Experience& step);
+  void end_episodes();
 
   /// Throws, with the reason, unless a batch can be drawn.
   void check_ready() const;

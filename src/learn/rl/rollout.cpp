@@ -53,6 +53,36 @@ void Rollout::add(const Experience& step) {
   }
 }
 
+void Rollout::end_episodes() {
+  const std::int64_t kept = std::ssize(rewards) - environments_;
+  if (kept < 0 || missing_rows() == 0) return;
+  if (kept == 0) return clear();
+  if (!std::ranges::contains(endings_.begin() + kept, endings_.end(),
+                             std::to_underlying(Ending::none)))
+    return;
+
+  const std::int64_t first = kept - environments_;
+  constexpr auto truncated = std::to_underlying(Ending::truncated);
+  const auto earlier =
+      std::count(endings_.begin(), endings_.begin() + first, truncated) * state_size_;
+  std::vector<float> cuts(cut_states.begin(), cut_states.begin() + earlier);
+  Floats known = Floats(cut_states).subspan(earlier);
+  for (std::int64_t i = first; i < kept; ++i) {
+    if (endings_[i] == truncated) {
+      cuts.append_range(known.first(state_size_));
+      known = known.subspan(state_size_);
+    } else if (endings_[i] == std::to_underlying(Ending::none)) {
+      endings_[i] = truncated;
+      cuts.append_range(Floats(states).subspan((i + environments_) * state_size_, state_size_));
+    }
+  }
+  cut_states = std::move(cuts);
+  states.resize(kept * state_size_);
+  actions.resize(actions.size() / rewards.size() * kept);
+  rewards.resize(kept);
+  endings_.resize(kept);
+}
+
 void Rollout::clear() {
   for_each_list(*this, [](const char*, auto& list) { list.clear(); });
   used = 0;

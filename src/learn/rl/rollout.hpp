@@ -27,6 +27,9 @@ class Rollout {
   void add(const Experience& step);
   void clear();
 
+  /// Gives up the last row, whose states are where the one before it led. A full rollout stays.
+  void end_episodes();
+
   /// Generalised advantage estimation (Schulman et al., 2016). Takes the values of `states` and of
   /// `cut_states`, and sets `values`, `advantages` and `returns`.
   void estimate(std::vector<float> state_values, Floats cut_values, double gamma, double lambda);

@@ -15,7 +15,8 @@ void check_activations(const DenseSpec& saved, const DenseSpec& spec, const std:
     const auto other = std::ranges::find(saved.layers, layer.name, &LayerSpec::name);
     if (other == saved.layers.end() || other->activation == layer.activation) continue;
     fail(ErrorCode::invalid_argument,
-         "{} does not fit the model: the layer '{}' has the activation {} there, and {} in the model",
+         "{} does not fit the model: the layer '{}' has the activation {} there, and {} in the "
+         "model",
          origin, layer.name, activation_names.at(static_cast<std::size_t>(other->activation)),
          activation_names.at(static_cast<std::size_t>(layer.activation)));
   }
@@ -39,7 +40,8 @@ ModelFile ModelFile::read(const std::filesystem::path& path, Runtime& runtime,
   check_tensors(network, file.tensors, file.origin);
   if (!file.description) return file;
   if (file.description->checksum != checksum(file.tensors)) {
-    fail(ErrorCode::corrupt_data, "{} is damaged: the checksum of its tensors differs", file.origin);
+    fail(ErrorCode::corrupt_data, "{} is damaged: the checksum of its tensors differs",
+         file.origin);
   }
   if (dense && file.description->dense) {
     check_activations(*file.description->dense, *dense, file.origin);

@@ -125,6 +125,7 @@ static void a_rollout_is_saved_trained_on_and_reset(plait_comm_t, int) {
   OK(ON(train_step)("b", &b[0], &b[1], nullptr));
   SAME(a, b);
   OK(ON(get_steps)("b", &steps));
+  OK(ON(end_episodes)("a"));
   OK(ON(reset_rollout_buffer)("a"));
   OK(ON(is_ready)("a", &ready));
   CHECK(steps == 1 && !ready);

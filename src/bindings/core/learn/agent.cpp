@@ -95,6 +95,8 @@ void bind_agent(nb::module_& module) {
            "Trains on one batch. Returns the policy's and the values' loss.")
       .def("steps_per_epoch", &call<&Agent::steps_per_epoch>,
            "The training steps that use each transition of every rank's rollout once.")
+      .def("end_episodes", &call<&Agent::end_episodes>,
+           "Before environments are restarted: their running episodes count as truncated.")
       .def("reset_rollout", &call<&Agent::reset_rollout>)
       .def("last_batch", &PythonAgent::last_batch, "What the last training step drew and computed.")
       .def_prop_ro("is_on_policy", &call<&Agent::is_on_policy>)
