@@ -47,7 +47,7 @@ class Table {
     const std::size_t bytes = (size_ * sizeof(T) / page + 2) * page;
     memory_ = {mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
                [bytes](void* start) { munmap(start, bytes); }};
-    T* end = static_cast<T*>(memory_.get()) + (bytes - page) / sizeof(T);
+    T* end = reinterpret_cast<T*>(static_cast<char*>(memory_.get()) + bytes - page);
     mprotect(end, page, PROT_NONE);
     matrix.data = end - size_;
     for (Index i = 0; i < size_; ++i) {
