@@ -24,7 +24,7 @@ constexpr std::int64_t band_rows = 264;
 
 /// With fewer rows or zeros than these, skipping the zeros costs more than it saves.
 constexpr std::int64_t least_sparse_rows = 48;
-constexpr std::int64_t most_percent_nonzero = 60;
+constexpr std::int64_t most_percent_nonzero = has_32_registers ? 52 : 60;
 
 constexpr std::int64_t round_up(std::int64_t count, std::int64_t by) {
   return divide_up(count, by) * by;

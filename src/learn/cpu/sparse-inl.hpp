@@ -16,8 +16,8 @@ HWY_BEFORE_NAMESPACE();
 namespace plait::learn::cpu::HWY_NAMESPACE {
 
 /// Each multiply-add loads its own vector of b, which pays only where a core loads as quickly as it
-/// multiplies. That has been measured for AVX2 alone.
-constexpr bool skips_zeros = HWY_TARGET == HWY_AVX2;
+/// multiplies. That has been measured only on x86.
+constexpr bool skips_zeros = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3;
 
 /// Bit k says whether a row of `a` is not zero at depth k of a stage.
 using Nonzeros = std::uint64_t;
@@ -38,13 +38,13 @@ HWY_INLINE bool has_zeros(const Operand& a, std::int64_t rows, std::int64_t dept
 template <class T>
 HWY_INLINE void find_along_rows(const T* a, std::int64_t step, std::int64_t rows,
                                 std::int64_t depth, Nonzeros* found) {
-  static_assert(lanes<T> <= 8);
+  static_assert(lanes<T> <= 16);
   for (std::int64_t row = 0; row < rows; ++row, a += step) {
     Nonzeros zeros = 0;
     const auto look = [&](std::int64_t k, std::int64_t count) PLAIT_INLINED {
-      std::uint8_t bits[8];
+      std::uint8_t bits[8]{};
       hn::StoreMaskBits(Tag<T>(), hn::Eq(load(a + k, count), all<T>(0)), bits);
-      zeros |= Nonzeros{bits[0]} << k;
+      zeros |= (Nonzeros{bits[0]} | Nonzeros{bits[1]} << 8) << k;
     };
     if (depth == stage_depth) {
       PLAIT_UNROLLED for (int k = 0; k < stage_depth; k += lanes<T>) look(k, lanes<T>);
