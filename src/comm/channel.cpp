@@ -25,7 +25,7 @@ std::vector<int> Channel::waiting_for(const Transfer& transfer) const {
   const std::vector<int> peers = transfer.waiting_for();
   std::vector<int> ranks;
   for (int rank = 0; rank < std::ssize(ends_); ++rank) {
-    if (std::ranges::find(peers, ends_[rank].engine_rank) != peers.end()) ranks.push_back(rank);
+    if (std::ranges::contains(peers, ends_[rank].engine_rank)) ranks.push_back(rank);
   }
   return ranks;
 }

@@ -78,8 +78,7 @@ std::string job_name(const Launcher& launcher) {
 bool may_span_namespaces(const Launcher& launcher) {
   const auto address = environment_text("PMIX_SERVER_URI2");
   return std::string_view(launcher.rank).starts_with("OMPI_") && address &&
-         address->find("://127.") == std::string::npos &&
-         address->find("://[::1]") == std::string::npos;
+         !address->contains("://127.") && !address->contains("://[::1]");
 }
 
 class Alone final : public Bootstrap {

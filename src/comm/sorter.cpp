@@ -39,7 +39,7 @@ Sorter::Sorter(Group& group)
 Sorter::Correspondent& Sorter::correspondent(int rank) {
   auto& entry = correspondents_[rank];
   if (!entry) entry = std::make_unique<Correspondent>();
-  if (std::ranges::find(busy_, rank) == busy_.end()) busy_.push_back(rank);
+  if (!std::ranges::contains(busy_, rank)) busy_.push_back(rank);
   return *entry;
 }
 
@@ -351,7 +351,7 @@ std::vector<int> Sorter::find_departed() {
 void Sorter::end_letters_for(const std::vector<int>& departed) {
   for (const auto& letter : std::vector(open_)) {
     const int peer = letter->peer;
-    if (std::ranges::find(departed, peer) == departed.end()) continue;
+    if (!std::ranges::contains(departed, peer)) continue;
     const bool near = peer != any_source && topology_.is_near(peer);
     const std::string text =
         near ? group_.describe_loss(topology_.seat_of[peer], letter->describe())

@@ -28,7 +28,7 @@ bool has_no_samples(Tensors inputs, Tensors labels) {
 }  // namespace
 
 bool has_float64(Tensors tensors) {
-  return std::ranges::find(tensors, DType::float64, &TensorView::dtype) != tensors.end();
+  return std::ranges::contains(tensors, DType::float64, &TensorView::dtype);
 }
 
 Model::State::State(const Source& config, Placement placement, Group ranks, Runtime& torch)

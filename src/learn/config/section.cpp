@@ -203,7 +203,7 @@ double Section::to_number(std::string_view key, const Yaml& value, Range range, 
   if (whole) range.high = std::min(range.high, largest_integer);
   std::string problem;
   if (!number || !std::isfinite(*number)) {
-    const bool has_comma = value.text.find(',') != std::string::npos;
+    const bool has_comma = value.text.contains(',');
     problem =
         has_comma ? "a number; write decimals with a point, and lists in [brackets]" : "a number";
   } else if (whole && *number != std::floor(*number)) {

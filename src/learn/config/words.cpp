@@ -50,7 +50,7 @@ std::string suggest(std::string_view word, const std::vector<std::string>& choic
     const std::size_t distance = edit_distance(typed, name);
     // Letters that were only left out count little: "lr" means learning_rate, not eps.
     const bool shortened = typed.starts_with(name[0]) && distance + typed.size() == name.size();
-    const bool inside = typed.size() > 2 && name.find(typed) != std::string::npos;
+    const bool inside = typed.size() > 2 && name.contains(typed);
     return shortened || inside ? std::min(distance * 100, 150 + distance) : distance * 100;
   });
   return fmt::format("did you mean '{}'? The choices are: {}", *nearest, fmt::join(choices, ", "));
@@ -63,7 +63,7 @@ std::string quote(std::string_view word) {
 
 std::optional<double> parse_number(std::string_view text) {
   std::string plain = folded(text.substr(text.starts_with('+') ? 1 : 0));
-  if (text.find(' ') != std::string_view::npos) return {};
+  if (text.contains(' ')) return {};
   std::erase(plain, '_');
   std::ranges::replace(plain, 'd', 'e');
   double value = 0;
