@@ -19,6 +19,19 @@ struct Extent {
   Word sum;
 };
 
+/// It may wrap around, which the signed addition that ends AVX-512's own reduction must not.
+template <class D>
+HWY_INLINE Word wrapped_sum(D d, hn::Vec<D> values) {
+  if constexpr (lanes(D()) < 16) {
+    return hn::GetLane(hn::SumOfLanes(d, values));
+  } else {
+#if HWY_TARGET != HWY_SCALAR
+    const hn::Half<D> half;
+    return wrapped_sum(half, hn::Add(hn::LowerHalf(half, values), hn::UpperHalf(half, values)));
+#endif
+  }
+}
+
 /// Folds a group's signs in place.
 HWY_INLINE Extent fold_group(Word* group) {
   const Words d;
@@ -34,7 +47,7 @@ HWY_INLINE Extent fold_group(Word* group) {
     greatest = hn::Max(greatest, folded);
     sum = hn::Add(sum, folded);
   }
-  return {hn::GetLane(hn::MaxOfLanes(d, greatest)), hn::GetLane(hn::SumOfLanes(d, sum))};
+  return {hn::GetLane(hn::MaxOfLanes(d, greatest)), wrapped_sum(d, sum)};
 }
 
 template <Level level>
